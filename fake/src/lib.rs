@@ -1,0 +1,1 @@
+//! A scripted model provider for flynn's tests.

@@ -1,0 +1,1 @@
+//! An agent runtime that admits, sandboxes, budgets and records every action.

@@ -1,0 +1,1 @@
+//! An agent that you can hand real authority.

@@ -1,0 +1,1 @@
+//! flynn's loop: decide, append, then release effects.

@@ -1,0 +1,1 @@
+//! Provider codecs and the model catalog for flynn, free of I/O.

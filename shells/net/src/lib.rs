@@ -1,0 +1,1 @@
+//! flynn's HTTP client.

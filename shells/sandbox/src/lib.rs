@@ -1,0 +1,1 @@
+//! Kernel-confined commands for flynn.

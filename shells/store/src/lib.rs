@@ -1,0 +1,1 @@
+//! flynn's log on LMDB, with blobs and leases.
