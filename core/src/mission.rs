@@ -1,0 +1,385 @@
+//! The state of a run, and how each event changes it. There is no policy here.
+
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::budget::{Gauge, confirmed_usage};
+use crate::turn::Turn;
+use crate::{
+    Action, Assessment, CallId, Change, Charge, CheckReport, Containment, Ending, Event, Fault,
+    FileFact, Finish, Ledger, Message, NoteKind, Outcome, Record, Refusal, Response, Settings,
+    Status, Text, Time, ToolOutput, ToolUse, WarningKind, spoken,
+};
+
+/// A run: the fold of its log. The default is one that has not started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mission {
+    seq: u64,
+    started: Time,
+    updated: Time,
+    objective: Text,
+    pub(crate) seed: u64,
+    pub(crate) settings: Arc<Settings>,
+
+    pub(crate) messages: Arc<Vec<Message>>,
+    pub(crate) edition: u32,
+    pub(crate) gauge: Gauge,
+    /// The user's messages that wait for the open call or turn to end.
+    pub(crate) queued: Vec<Text>,
+    /// Where in `messages` the user last spoke or resumed.
+    pub(crate) fresh_from: usize,
+    pub(crate) turn: Turn,
+    answer: String,
+
+    pub(crate) last_call: CallId,
+    pub(crate) open: BTreeMap<CallId, OpenCall>,
+    pub(crate) ledger: Ledger,
+
+    /// The latest model fault, until something is done about it.
+    pub(crate) fault: Option<Fault>,
+    /// Failed model calls in a row.
+    pub(crate) model_failures: u32,
+    pub(crate) retry_at: Option<Time>,
+    /// Truncated replies since the run started or resumed, and those in a row.
+    pub(crate) truncations: u32,
+    pub(crate) truncated_in_a_row: u32,
+
+    /// The latest check's number and result, until the model replies or the run resumes.
+    pub(crate) verdict: Option<(CallId, bool)>,
+    pub(crate) check_failures: u32,
+    pub(crate) last_check: Option<CheckReport>,
+
+    pub(crate) versions: BTreeMap<String, String>,
+    changes: BTreeMap<String, Change>,
+    tally: Tally,
+    pub(crate) warned: Vec<WarningKind>,
+
+    /// How the run will end, once nothing is in flight.
+    pub(crate) halt: Option<Ending>,
+    pub(crate) ending: Option<Ending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct OpenCall {
+    pub(crate) action: Action,
+    pub(crate) started: Time,
+    pub(crate) deadline: Time,
+    pub(crate) stop_note: Option<Text>,
+}
+
+/// Counts of what a run did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Replies from the model.
+    pub turns: u32,
+    /// Tool calls that were admitted.
+    pub tool_calls: u32,
+    /// Those of them that ran a command.
+    pub commands: u32,
+    /// Calls that the grant did not cover.
+    pub denied: u32,
+    /// Tool calls that were interrupted with unknown effects.
+    pub interrupted: u32,
+}
+
+impl Mission {
+    /// The `seq` of the last event; zero before the start.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// The time of the first event.
+    pub fn started(&self) -> Time {
+        self.started
+    }
+
+    /// The time of the last event.
+    pub fn updated(&self) -> Time {
+        self.updated
+    }
+
+    /// The goal, in the user's words.
+    pub fn objective(&self) -> &str {
+        &self.objective
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    /// The conversation as the model sees it.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// The model's closing words, if it has the last word.
+    pub fn answer(&self) -> &str {
+        &self.answer
+    }
+
+    /// The books.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Counts of what was done.
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    /// The files that tools reported changing.
+    pub fn changes(&self) -> &BTreeMap<String, Change> {
+        &self.changes
+    }
+
+    /// The latest run of the check.
+    pub fn last_check(&self) -> Option<&CheckReport> {
+        self.last_check.as_ref()
+    }
+
+    /// How the run stopped; `None` while it works, and after a crash.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    /// A tool call of the open turn, by the index in its [`Action::Tool`].
+    pub fn tool_call(&self, index: u32) -> Option<(&ToolUse, &Assessment)> {
+        self.turn.slot(index).map(|slot| (&slot.tool_use, &slot.assessment))
+    }
+
+    /// When the run wants [`Input::Wake`](crate::Input::Wake), if nothing else happens first.
+    pub fn wake_at(&self) -> Option<Time> {
+        self.open.values().map(|open| open.deadline).chain(self.retry_at).min()
+    }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| {
+            matches!(message, Message::Results(results) if results.iter().any(|r| !r.images.is_empty()))
+        })
+    }
+
+    /// Folds one event. It never fails: a reference to a call that is not open changes nothing.
+    pub fn apply(&mut self, record: &Record) {
+        self.seq = record.seq;
+        self.updated = record.time;
+        match &record.event {
+            Event::RunStarted { objective, settings, seed } => {
+                self.started = record.time;
+                self.objective = objective.clone();
+                self.settings = settings.clone();
+                self.seed = *seed;
+                self.queued.push(objective.clone());
+            }
+            Event::RunResumed { message, settings } => {
+                self.resume(settings.as_ref());
+                self.queued.extend(message.clone());
+            }
+            Event::RunSteered { message } => self.queued.push(message.clone()),
+            Event::RunCancelled {} => self.halt_as(Status::Interrupted, "it was cancelled"),
+            Event::RunHalting { reason } => self.halt_as(Status::Failed, reason),
+            Event::RunWoke {} => {}
+            Event::DispatchStart { call, action, containment, deadline } => {
+                self.start_call(action, *containment);
+                let (action, deadline) = (action.clone(), *deadline);
+                self.open.insert(
+                    *call,
+                    OpenCall { action, started: record.time, deadline, stop_note: None },
+                );
+                self.last_call = *call;
+            }
+            Event::DispatchRejected { call, action, reason, message } => {
+                if let Action::Tool { index } = action {
+                    self.turn.fail(*index, message.clone());
+                }
+                count(&mut self.tally.denied, *reason == Refusal::Denied);
+                self.last_call = *call;
+            }
+            Event::DispatchStopping { call, note, deadline } => {
+                if let Some(open) = self.open.get_mut(call) {
+                    open.stop_note = Some(note.clone());
+                    open.deadline = *deadline;
+                }
+            }
+            Event::DispatchEnd { call, outcome, charge } => {
+                if let Some(open) = self.open.remove(call) {
+                    self.end_call(open, outcome, *charge);
+                }
+            }
+            Event::RetryScheduled { until, .. } => {
+                self.fault = None;
+                self.retry_at = Some(*until);
+            }
+            Event::NoteAdded { kind, text } => {
+                if *kind != NoteKind::CutOff {
+                    self.answer.clear();
+                }
+                self.push(Message::User(text.clone()));
+            }
+            Event::ImagesDropped { note } => self.drop_images(note),
+            Event::WarningRaised { kind, .. } => self.warned.push(*kind),
+            Event::CheckRecorded { check, passed } => {
+                self.verdict = Some((*check, *passed));
+                count(&mut self.check_failures, !passed);
+            }
+            Event::OutcomeRecorded(ending) => {
+                self.ending = Some(ending.clone());
+                self.retry_at = None;
+                self.check_failures = 0;
+            }
+        }
+        self.keep_conversation_in_order();
+    }
+
+    fn resume(&mut self, settings: Option<&Arc<Settings>>) {
+        if let Some(new) = settings {
+            let old = &self.settings;
+            if (&new.model, &new.prompts, &new.tools) != (&old.model, &old.prompts, &old.tools) {
+                self.gauge = Gauge::measure(&self.messages);
+            }
+            self.settings = new.clone();
+        }
+        self.fresh_from = self.messages.len();
+        (self.ending, self.halt, self.verdict) = (None, None, None);
+        (self.fault, self.retry_at, self.model_failures) = (None, None, 0);
+        self.truncations = 0;
+        self.truncated_in_a_row = self.truncated_in_a_row.min(1);
+    }
+
+    fn halt_as(&mut self, status: Status, reason: &str) {
+        self.halt.get_or_insert_with(|| Ending { status, reason: reason.into(), check: None });
+    }
+
+    fn start_call(&mut self, action: &Action, containment: Containment) {
+        match action {
+            Action::Model(reservation) => {
+                self.ledger.hold(reservation.hold);
+                self.retry_at = None;
+            }
+            Action::Tool { index } => {
+                self.turn.start(*index);
+                count(&mut self.tally.tool_calls, true);
+                count(&mut self.tally.commands, containment != Containment::InProcess);
+                self.truncated_in_a_row = 0;
+            }
+            Action::Check => {}
+        }
+    }
+
+    fn end_call(&mut self, open: OpenCall, outcome: &Outcome, charge: Charge) {
+        if let Action::Model(reservation) = open.action {
+            self.ledger.settle(reservation.hold, charge);
+        }
+        match (open.action, outcome) {
+            (Action::Model(_), Outcome::Model { response, assessments }) => {
+                self.take_response(response, assessments);
+            }
+            (Action::Tool { index }, Outcome::Tool(output)) => {
+                self.take_output(index, output, open.stop_note);
+            }
+            (Action::Tool { index }, Outcome::Lost { told: None }) => self.turn.requeue(index),
+            (Action::Tool { index }, Outcome::Lost { told: Some(text) }) => {
+                self.turn.fail(index, text.clone());
+                self.turn.interrupted = true;
+                count(&mut self.tally.interrupted, true);
+            }
+            (Action::Check, Outcome::Check(report)) => self.last_check = Some(report.clone()),
+            _ => {}
+        }
+    }
+
+    fn take_response(&mut self, response: &Response, assessments: &[Assessment]) {
+        if let Finish::Fault(fault) = &response.finish {
+            self.fault = Some(fault.clone());
+            count(&mut self.model_failures, true);
+            return;
+        }
+        if let Some(usage) = confirmed_usage(response) {
+            self.gauge.report(&usage);
+        }
+        let model = self.settings.model.id().into();
+        self.push(Message::Assistant { model, parts: response.parts.clone() });
+        self.turn = Turn::new(response, assessments);
+
+        // An answer that the output limit cut goes on in the next reply.
+        if self.truncated_in_a_row == 0 {
+            self.answer.clear();
+        }
+        self.answer.push_str(&spoken(&response.parts));
+        if self.turn.is_open() {
+            self.answer.clear();
+        }
+
+        let truncated = response.finish == Finish::Truncated;
+        count(&mut self.truncations, truncated);
+        self.truncated_in_a_row =
+            if truncated { self.truncated_in_a_row.saturating_add(1) } else { 0 };
+        count(&mut self.tally.turns, true);
+        self.model_failures = 0;
+        self.verdict = None;
+    }
+
+    fn take_output(&mut self, index: u32, output: &ToolOutput, stop_note: Option<Text>) {
+        let mut result = output.result.clone();
+        if let Some(note) = stop_note.filter(|_| result.is_error) {
+            result.text = with_note(&result.text, &note);
+        }
+        self.turn.answer(index, result);
+        for FileFact { path, change, version } in &output.files {
+            if let Some(version) = version {
+                self.versions.insert(path.clone(), version.clone());
+            }
+            let earlier = self.changes.get(path);
+            match (earlier, change) {
+                (_, None) | (Some(Change::Created), Some(Change::Modified)) => {}
+                (_, Some(change)) => _ = self.changes.insert(path.clone(), *change),
+            }
+        }
+    }
+
+    fn drop_images(&mut self, note: &str) {
+        for message in Arc::make_mut(&mut self.messages) {
+            let Message::Results(results) = message else { continue };
+            for result in results.iter_mut().filter(|result| !result.images.is_empty()) {
+                result.images.clear();
+                result.text = with_note(&result.text, note);
+            }
+        }
+        self.edition = self.edition.wrapping_add(1);
+        self.gauge = Gauge::measure(&self.messages);
+        self.fault = None;
+    }
+
+    /// Results follow their calls directly, and the user's words follow the reply that they came during.
+    fn keep_conversation_in_order(&mut self) {
+        if let Some(results) = self.turn.take_results() {
+            self.push(Message::Results(results));
+        }
+        let replying = self.open.values().any(|open| matches!(open.action, Action::Model(_)));
+        if !replying && !self.turn.is_open() {
+            for text in core::mem::take(&mut self.queued) {
+                self.fresh_from = self.messages.len();
+                self.answer.clear();
+                self.push(Message::User(text));
+            }
+        }
+    }
+
+    fn push(&mut self, message: Message) {
+        self.gauge.add(&message);
+        Arc::make_mut(&mut self.messages).push(message);
+    }
+}
+
+fn count(counter: &mut u32, happened: bool) {
+    *counter = counter.saturating_add(happened.into());
+}
+
+fn with_note(text: &str, note: &str) -> Text {
+    format!("{}\n{note}", text.trim_end()).trim_start_matches('\n').into()
+}

@@ -1,0 +1,114 @@
+//! The tool calls of one reply, from when it arrives until each has a result.
+
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Assessment, Finish, Part, Response, Text, ToolResult, ToolUse, tool_uses};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    slots: Vec<Slot>,
+    /// Whether one of its calls ended with unknown effects.
+    pub(crate) interrupted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Slot {
+    pub(crate) tool_use: ToolUse,
+    pub(crate) assessment: Assessment,
+    /// Whether it was the last part of a truncated reply.
+    pub(crate) cut_off: bool,
+    pub(crate) starts: u32,
+    state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum State {
+    Waiting,
+    Running,
+    Answered(ToolResult),
+}
+
+impl Slot {
+    pub(crate) fn is_read_only(&self) -> bool {
+        matches!(&self.assessment, Assessment::Valid(intent) if intent.read_only)
+    }
+}
+
+impl Turn {
+    pub(crate) fn new(response: &Response, assessments: &[Assessment]) -> Self {
+        let mut assessments = assessments.iter().cloned();
+        let mut slots: Vec<Slot> = tool_uses(&response.parts)
+            .map(|tool_use| Slot {
+                tool_use: tool_use.clone(),
+                assessment: assessments
+                    .next()
+                    .unwrap_or_else(|| Assessment::Invalid("No tool took this call.".into())),
+                cut_off: false,
+                starts: 0,
+                state: State::Waiting,
+            })
+            .collect();
+        if let (Some(last), Some(Part::ToolUse(_))) = (slots.last_mut(), response.parts.last()) {
+            last.cut_off = response.finish == Finish::Truncated;
+        }
+        Self { slots, interrupted: false }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
+    pub(crate) fn slot(&self, index: u32) -> Option<&Slot> {
+        self.slots.get(index as usize)
+    }
+
+    pub(crate) fn first_waiting(&self) -> Option<(u32, &Slot)> {
+        (0..).zip(&self.slots).find(|(_, slot)| slot.state == State::Waiting)
+    }
+
+    pub(crate) fn running(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.state == State::Running)
+    }
+
+    pub(crate) fn start(&mut self, index: u32) {
+        if let Some(slot) = self.slots.get_mut(index as usize) {
+            slot.state = State::Running;
+            slot.starts = slot.starts.saturating_add(1);
+        }
+    }
+
+    pub(crate) fn requeue(&mut self, index: u32) {
+        self.set(index, State::Waiting);
+    }
+
+    pub(crate) fn answer(&mut self, index: u32, result: ToolResult) {
+        self.set(index, State::Answered(result));
+    }
+
+    pub(crate) fn fail(&mut self, index: u32, text: Text) {
+        self.answer(index, ToolResult { text, images: Vec::new(), is_error: true });
+    }
+
+    /// The results in call order, once every call has one. That closes the turn.
+    pub(crate) fn take_results(&mut self) -> Option<Vec<ToolResult>> {
+        // Later calls are answered last, so an unfinished turn shows at once from this end.
+        if !self.is_open()
+            || !self.slots.iter().rev().all(|slot| matches!(slot.state, State::Answered(_)))
+        {
+            return None;
+        }
+        let results = core::mem::take(self).slots.into_iter().filter_map(|slot| match slot.state {
+            State::Answered(result) => Some(result),
+            State::Waiting | State::Running => None,
+        });
+        Some(results.collect())
+    }
+
+    fn set(&mut self, index: u32, state: State) {
+        if let Some(slot) = self.slots.get_mut(index as usize) {
+            slot.state = state;
+        }
+    }
+}
