@@ -1,1 +1,14 @@
-//! flynn's log on LMDB, with blobs and leases.
+//! flynn's log on LMDB, with blobs and leases. Many processes can share one [`Store`].
+
+mod blobs;
+mod lease;
+mod lmdb;
+mod rows;
+mod store;
+
+pub use store::Store;
+
+/// A storage error that says where it happened.
+fn failure(path: &std::path::Path, cause: &dyn std::fmt::Display) -> flynn_driver::LogError {
+    flynn_driver::LogError::storage(format!("{}: {cause}", path.display()))
+}

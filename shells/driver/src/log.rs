@@ -1,0 +1,79 @@
+//! What the driver needs of storage.
+
+use std::any::Any;
+use std::error::Error;
+
+use crate::{Blob, Digest, Entry, RunId, Summary};
+
+/// Append-only streams of entries, one for each run, and the blobs that they name.
+///
+/// An implementation stores bytes and need not understand them. The driver checks bodies and blobs
+/// against their digests; damage to an envelope is for the implementation to notice.
+pub trait Log: Send + Sync {
+    /// Makes the caller the run's only writer, or fails with [`LogError::Busy`]. The run need not
+    /// exist. A lease must free itself when its holder dies.
+    fn lease(&self, run: RunId) -> Result<Lease, LogError>;
+
+    /// Stores the whole batch durably, or none of it. Fails with [`LogError::Conflict`] unless the
+    /// stream ends at [`Batch::after`].
+    fn append(&self, batch: Batch) -> Result<(), LogError>;
+
+    /// The summary from the run's latest batch.
+    fn summary(&self, run: RunId) -> Result<Option<Summary>, LogError>;
+
+    /// Up to `most` of the run's entries, from the one whose `seq` is `from`.
+    fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError>;
+
+    /// The content of a blob.
+    fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError>;
+}
+
+/// The right to write one run. Dropping it gives the right up.
+pub type Lease = Box<dyn Any + Send + Sync>;
+
+/// One step, ready to store.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The `seq` at which the stream must end; zero for a new run.
+    pub after: u64,
+    /// The entries that follow it.
+    pub entries: Vec<Entry>,
+    /// The blobs that they name. The log may have some already.
+    pub blobs: Vec<Blob>,
+    /// The run, as it is after this step.
+    pub summary: Summary,
+}
+
+/// Why a log could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    /// Someone else holds the run's lease.
+    #[error("run {0} is in use by another process")]
+    Busy(RunId),
+    /// The log has no such run.
+    #[error("there is no run {0}")]
+    NotFound(RunId),
+    /// The stream does not end where the batch expects.
+    #[error("run {0} was changed by another writer")]
+    Conflict(RunId),
+    /// Stored bytes are not what was written.
+    #[error("run {run} is damaged at event {seq}: {why}")]
+    Damaged {
+        /// The run.
+        run: RunId,
+        /// The first event that cannot be read.
+        seq: u64,
+        /// What is wrong with it.
+        why: String,
+    },
+    /// The storage failed, for instance because the disk is full.
+    #[error("the log failed: {0}")]
+    Storage(Box<dyn Error + Send + Sync>),
+}
+
+impl LogError {
+    /// A failure of the storage itself.
+    pub fn storage(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::Storage(cause.into())
+    }
+}
