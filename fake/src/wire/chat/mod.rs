@@ -1,0 +1,7 @@
+//! OpenAI Chat Completions.
+
+mod parse;
+mod stream;
+
+pub(super) use parse::parse;
+pub(super) use stream::stream;
