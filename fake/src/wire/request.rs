@@ -100,7 +100,7 @@ impl Request {
         self.tools.iter().map(|tool| &*tool.name).collect()
     }
 
-    /// How many replies the conversation holds. A script keyed on this survives retries and resumes.
+    /// How many replies it holds. A script keyed on it survives retries and resumes.
     pub fn replies(&self) -> usize {
         self.messages.iter().filter(|message| matches!(message, Message::Assistant { .. })).count()
     }
