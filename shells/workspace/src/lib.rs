@@ -1,1 +1,18 @@
-//! flynn's file tools.
+//! What flynn does with a project's files: the file tools, `AGENTS.md` and the guard on the check.
+//!
+//! A tool call has two stages. [`FileTool::prepare`] works out the real path that it names, for
+//! the governor to judge. [`Prepared::run`] then reaches that path without following any link.
+
+mod arguments;
+mod check;
+mod disk;
+mod instructions;
+mod page;
+mod text;
+mod tools;
+
+pub use arguments::parse_arguments;
+pub use check::{altered_since, check_baseline};
+pub use instructions::{Instructions, InstructionsError, instructions};
+pub use text::{TextError, read_text, read_text_from};
+pub use tools::{FileTool, Prepared};

@@ -1,0 +1,7 @@
+//! The file system, used so that a link cannot lead anywhere unexpected.
+
+pub mod content;
+pub mod folder;
+pub mod replace;
+pub mod resolve;
+pub mod walk;
