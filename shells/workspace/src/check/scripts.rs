@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::words::simple_commands;
+use super::words::{Piece, split};
 use crate::disk::content::{Content, is_binary};
 use crate::disk::folder::open_file;
 use crate::disk::resolve::real_path;
@@ -26,14 +26,21 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn command_line(&mut self, line: &str, nesting: usize) {
-        let outer = self.folder.clone();
-        for words in simple_commands(line) {
-            let words: Vec<_> = words.iter().map(String::as_str).collect();
-            if let Some(start) = words.iter().position(|word| !precedes_program(word)) {
-                self.command(words[start], &words[start + 1..], nesting);
+        let start = self.folder.clone();
+        let mut outer_folders = Vec::new();
+        for piece in split(line) {
+            match piece {
+                Piece::Open => outer_folders.push(self.folder.clone()),
+                Piece::Close => self.folder = outer_folders.pop().unwrap_or_else(|| start.clone()),
+                Piece::Command(words) => {
+                    let mut words = words.iter().map(String::as_str);
+                    if let Some(program) = words.find(|word| !precedes_program(word)) {
+                        self.command(program, &words.collect::<Vec<_>>(), nesting);
+                    }
+                }
             }
         }
-        self.folder = outer;
+        self.folder = start;
     }
 
     fn command(&mut self, program: &str, arguments: &[&str], nesting: usize) {

@@ -4,16 +4,37 @@
 
 use std::mem::take;
 
-/// The words of each simple command, unquoted. A file given as standard input counts as a
-/// word; one that takes output does not.
-pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
+pub enum Piece {
+    /// A simple command's words, unquoted. A file given as standard input counts as a word;
+    /// one that takes output does not.
+    Command(Vec<String>),
+    /// A subshell or a `$(…)` begins.
+    Open,
+    Close,
+}
+
+pub fn split(line: &str) -> Vec<Piece> {
     let mut split = Split::default();
     let mut characters = line.chars().peekable();
     let mut quote = None;
+    let mut outer_quotes = Vec::new();
     while let Some(character) = characters.next() {
+        let substitutes = character == '(' && split.word.ends_with('$');
         match (quote, character) {
             (Some(open), _) if open == character => quote = None,
             (None | Some('"'), '\\') => split.word.extend(characters.next().filter(|&c| c != '\n')),
+            (None | Some('"'), '(') if quote.is_none() || substitutes => {
+                split.end_command();
+                split.pieces.push(Piece::Open);
+                outer_quotes.push(quote.take());
+            }
+            (None, ')') => {
+                split.end_command();
+                split.pieces.push(Piece::Close);
+                quote = outer_quotes.pop().flatten();
+                // What follows `$(…)` continues a command, and is not a program.
+                split.words.push(")".into());
+            }
             (Some(_), _) => split.word.push(character),
             (None, '\'' | '"') => quote = Some(character),
             (None, '#') if split.word.is_empty() => {
@@ -28,17 +49,17 @@ pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
                 split.word_takes_output = true;
             }
             (None, ' ' | '\t' | '<') => split.end_word(),
-            (None, ';' | '&' | '|' | '(' | ')' | '`' | '\n') => split.end_command(),
+            (None, ';' | '&' | '|' | '`' | '\n') => split.end_command(),
             (None, _) => split.word.push(character),
         }
     }
     split.end_command();
-    split.commands
+    split.pieces
 }
 
 #[derive(Default)]
 struct Split {
-    commands: Vec<Vec<String>>,
+    pieces: Vec<Piece>,
     words: Vec<String>,
     word: String,
     word_takes_output: bool,
@@ -54,6 +75,6 @@ impl Split {
 
     fn end_command(&mut self) {
         self.end_word();
-        self.commands.push(take(&mut self.words));
+        self.pieces.push(Piece::Command(take(&mut self.words)));
     }
 }

@@ -1,0 +1,13 @@
+//! The crate's behaviour, on scratch projects.
+
+#![cfg(test)]
+
+mod arguments;
+mod check;
+mod edit;
+mod instructions;
+mod paths;
+mod project;
+mod read;
+mod search;
+mod write;
