@@ -37,8 +37,9 @@ impl Page {
         self.left_out += other.left_out;
     }
 
-    pub fn len(&self) -> usize {
-        self.text.len()
+    /// Its size in bytes, or more than a page if it has overflowed.
+    pub fn room_needed(&self) -> usize {
+        if self.is_full() { PAGE_BYTES + 1 } else { self.text.len() }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,9 +2,11 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
-use crate::disk::walk::{Entry, Walk};
+use crate::disk::crew::lock;
+use crate::disk::walk::{Entry, walk};
 
 /// Everything under these counts, since fixtures and snapshots decide a verdict too.
 const TEST_FOLDERS: &str =
@@ -29,18 +31,23 @@ const TEST_STEM_PREFIXES: &str = "test_ test- tests_";
 const TEST_STEM_SUFFIXES: &str =
     "_test _tests -test .test _spec -spec .spec .cy _unittest _SUITE Test Tests Spec";
 
-/// The test files under `root` that are not ignored, by their paths from it.
+/// The test files under `root` that are not ignored, by their paths from it, in no order.
 pub fn test_files(root: &Path) -> Vec<PathBuf> {
-    let enter = |folder: &Entry| !is_among(folder.name(), SKIPPED_FOLDERS);
-    let never = AtomicBool::new(false);
-    let entries = Walk::new(root, root, enter, &never).into_iter().flatten();
-    let tests = entries.filter(|it| (it.kind.is_file() || it.kind.is_symlink()) && is_test(it));
-    tests.map(|entry| entry.relative().into()).collect()
+    let found = Mutex::new(Vec::new());
+    let visit = |entry: &Entry| {
+        if (entry.kind.is_file() || entry.kind.is_symlink()) && is_test(entry) {
+            lock(&found).push(entry.relative.to_owned());
+        }
+        entry.kind.is_dir() && !is_among(entry.name, SKIPPED_FOLDERS)
+    };
+    // A root that cannot be listed has no tests to guard.
+    _ = walk(root, root, &AtomicBool::new(false), || visit);
+    std::mem::take(&mut lock(&found))
 }
 
 fn is_test(entry: &Entry) -> bool {
-    let mut folders = entry.relative().iter().rev().skip(1);
-    is_test_name(&entry.name().to_string_lossy())
+    let mut folders = entry.relative.iter().rev().skip(1);
+    is_test_name(&entry.name.to_string_lossy())
         || folders.any(|folder| is_among(folder, TEST_FOLDERS))
 }
 

@@ -22,6 +22,7 @@ const PASS_THROUGH: OFlags = OFlags::RDONLY;
 pub struct Folder(OwnedFd);
 
 /// A name in a folder, and what it is; a link counts as a link.
+#[derive(Clone)]
 pub struct Listed {
     pub name: OsString,
     pub kind: FileType,

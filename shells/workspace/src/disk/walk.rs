@@ -1,182 +1,116 @@
-//! A tree's entries in name order, less what git would ignore.
+//! Visiting a tree on several threads, less `.git` and what git would ignore.
 //!
 //! The `ignore` crate's own walker opens by path and follows a linked `.gitignore`, so only its
-//! matcher is used here.
+//! matcher is used.
 
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::FileType;
 
-use super::content::{Content, split_mark};
+use super::crew::{lock, work_through};
 use super::folder::{Folder, Listed};
-use super::resolve;
+use super::rules::Rules;
 
-/// Something that a walk met.
-pub struct Entry {
+/// The most files that a thread takes at a time.
+const BATCH_FILES: usize = 32;
+
+/// Something that a walk met. A link is met, but never followed.
+pub struct Entry<'a> {
     /// The folder that holds it.
-    pub folder: Arc<Folder>,
-    /// Absolute.
-    pub path: PathBuf,
+    pub folder: &'a Folder,
+    pub name: &'a OsStr,
     pub kind: FileType,
-    start_length: usize,
+    /// Absolute.
+    pub path: &'a Path,
+    /// From where the walk began.
+    pub relative: &'a Path,
 }
 
-impl Entry {
-    pub fn name(&self) -> &OsStr {
-        self.path.file_name().unwrap_or_default()
-    }
-
-    /// Its path from where the walk began.
-    pub fn relative(&self) -> &Path {
-        let below = &self.path.as_os_str().as_bytes()[self.start_length..];
-        Path::new(OsStr::from_bytes(below.strip_prefix(b"/").unwrap_or(below)))
-    }
-}
-
-/// Visits each folder before its content. It follows no link and leaves out `.git`.
-pub struct Walk<'a> {
-    levels: Vec<Level>,
-    /// The rules of the folders above the start, then those of each level.
-    rules: Vec<Rules>,
-    start_length: usize,
-    enter: Box<dyn Fn(&Entry) -> bool + Send + 'a>,
-    stop: &'a AtomicBool,
-    /// Whether the rules have excluded anything so far.
-    pub has_ignored: bool,
-    /// The folders that could not be listed so far.
+/// What a walk did not visit.
+#[derive(Default)]
+pub struct Skipped {
+    /// Whether the ignore files excluded anything.
+    pub ignored: bool,
+    /// The folders that could not be listed, in no order.
     pub unreadable: Vec<PathBuf>,
 }
 
-struct Level {
-    folder: Arc<Folder>,
+/// Visits what is under the real folder `start`, only roughly in path order, until `stop` is set.
+/// The ignore files from `top` down apply.
+///
+/// Each thread calls `new_visitor` once. A visitor's answer says whether to enter a folder.
+pub fn walk<Visitor: FnMut(&Entry) -> bool>(
+    top: &Path,
+    start: &Path,
+    stop: &AtomicBool,
+    new_visitor: impl Fn() -> Visitor + Sync,
+) -> io::Result<Skipped> {
+    let batches = list(Folder::open(start)?, start, &Rules::above(top, start))?;
+    let walk = &Walk { start, stop, skipped: Mutex::default() };
+    work_through(batches, || {
+        let mut visitor = new_visitor();
+        move |batch| walk.visit(batch, &mut visitor)
+    });
+    Ok(std::mem::take(&mut lock(&walk.skipped)))
+}
+
+struct Walk<'a> {
+    start: &'a Path,
+    stop: &'a AtomicBool,
+    skipped: Mutex<Skipped>,
+}
+
+/// Neighbours in a folder. Only the last can be a folder, which keeps few of them open at once.
+struct Batch {
+    place: Arc<Place>,
+    entries: Vec<Listed>,
+}
+
+struct Place {
+    folder: Folder,
     path: PathBuf,
-    remaining: std::vec::IntoIter<Listed>,
+    rules: Rules,
 }
 
-impl<'a> Walk<'a> {
-    /// Walks the real folder `start`, under the ignore files from `top` down. It goes into the
-    /// folders that `enter` accepts, and ends early once `stop` is set.
-    pub fn new(
-        top: &Path,
-        start: &Path,
-        enter: impl Fn(&Entry) -> bool + Send + 'a,
-        stop: &'a AtomicBool,
-    ) -> io::Result<Self> {
-        let mut walk = Self {
-            levels: Vec::new(),
-            rules: rules_above(top, start),
-            start_length: start.as_os_str().len(),
-            enter: Box::new(enter),
-            stop,
-            has_ignored: false,
-            unreadable: Vec::new(),
-        };
-        walk.descend(Folder::open(start)?, start)?;
-        Ok(walk)
-    }
-
-    fn descend(&mut self, folder: Folder, path: &Path) -> io::Result<()> {
-        let listing = folder.list()?;
-        let has = |name: &OsStr| listing.binary_search_by(|it| (*it.name).cmp(name)).is_ok();
-        self.rules.push(Rules::load(&folder, path, has));
-        let remaining = listing.into_iter();
-        self.levels.push(Level { folder: Arc::new(folder), path: path.into(), remaining });
-        Ok(())
-    }
-}
-
-impl Iterator for Walk<'_> {
-    type Item = Entry;
-
-    fn next(&mut self) -> Option<Entry> {
-        while !self.stop.load(Ordering::Relaxed) {
-            let level = self.levels.last_mut()?;
-            let Some(Listed { name, kind }) = level.remaining.next() else {
-                self.levels.pop();
-                self.rules.pop();
-                continue;
-            };
-            if name == ".git" {
+impl Walk<'_> {
+    /// Gives the batches of the folder that this one ends in, if it is entered.
+    fn visit(&self, batch: Batch, visitor: &mut impl FnMut(&Entry) -> bool) -> Vec<Batch> {
+        let Place { folder, path, rules } = &*batch.place;
+        for Listed { name, kind } in &batch.entries {
+            if name == ".git" || self.stop.load(Ordering::Relaxed) {
                 continue;
             }
-            let path = level.path.join(&name);
-            if is_ignored(&self.rules, &path, kind.is_dir()) {
-                self.has_ignored = true;
+            let path = &path.join(name);
+            if rules.ignores(path, kind.is_dir()) {
+                lock(&self.skipped).ignored = true;
                 continue;
             }
-            let folder = Arc::clone(&level.folder);
-            let entry = Entry { folder, path, kind, start_length: self.start_length };
-            if kind.is_dir()
-                && (self.enter)(&entry)
-                && entry.folder.child(&name).and_then(|it| self.descend(it, &entry.path)).is_err()
-            {
-                self.unreadable.push(entry.path.clone());
-            }
-            return Some(entry);
-        }
-        None
-    }
-}
-
-/// What one folder says to ignore.
-struct Rules {
-    patterns: Option<Gitignore>,
-    /// Rules from further up do not reach into a repository.
-    is_repository: bool,
-}
-
-impl Rules {
-    fn load(folder: &Folder, path: &Path, has: impl Fn(&OsStr) -> bool) -> Self {
-        let [git, gitignore] = [".git", ".gitignore"].map(OsStr::new);
-        let is_repository = has(git);
-        if !is_repository && !has(gitignore) {
-            return Self { patterns: None, is_repository };
-        }
-        let exclude = folder.child(git).and_then(|git| git.child("info".as_ref()));
-        let exclude = exclude.and_then(|info| info.file("exclude".as_ref()));
-        let mut builder = GitignoreBuilder::new(path);
-        for opened in [exclude, folder.file(gitignore)] {
-            let Ok(Content { bytes: Some(bytes), .. }) = opened.and_then(Content::load) else {
-                continue;
-            };
-            for line in String::from_utf8_lossy(split_mark(&bytes).1).lines() {
-                // Like git, pass over a pattern that makes no sense.
-                _ = builder.add_line(None, line);
+            let below = &path.as_os_str().as_bytes()[self.start.as_os_str().len()..];
+            let relative = OsStr::from_bytes(below.strip_prefix(b"/").unwrap_or(below)).as_ref();
+            if visitor(&Entry { folder, name, kind: *kind, path, relative }) && kind.is_dir() {
+                match folder.child(name).and_then(|child| list(child, path, rules)) {
+                    Ok(batches) => return batches,
+                    Err(_) => lock(&self.skipped).unreadable.push(path.clone()),
+                }
             }
         }
-        Self { patterns: builder.build().ok(), is_repository }
+        Vec::new()
     }
 }
 
-fn is_ignored(rules: &[Rules], path: &Path, is_folder: bool) -> bool {
-    for Rules { patterns, is_repository } in rules.iter().rev() {
-        match patterns.as_ref().map(|patterns| patterns.matched(path, is_folder)) {
-            Some(verdict) if !verdict.is_none() => return verdict.is_ignore(),
-            _ if *is_repository => break,
-            _ => {}
-        }
-    }
-    false
-}
-
-fn rules_above(top: &Path, start: &Path) -> Vec<Rules> {
-    let mut rules = Vec::new();
-    for path in resolve::descent(top, start) {
-        // Whoever names an ignored folder wants to see into it.
-        if is_ignored(&rules, path, true) {
-            return Vec::new();
-        }
-        if path != start
-            && let Ok(folder) = Folder::open(path)
-        {
-            rules.push(Rules::load(&folder, path, |name| folder.stat(name).is_ok()));
-        }
-    }
-    rules
+fn list(folder: Folder, path: &Path, inherited: &Rules) -> io::Result<Vec<Batch>> {
+    let listing = folder.list()?;
+    let has = |name: &OsStr| listing.binary_search_by(|it| (*it.name).cmp(name)).is_ok();
+    let rules = inherited.within(&folder, path, has);
+    let place = Arc::new(Place { folder, path: path.into(), rules });
+    let runs = listing.split_inclusive(|entry| entry.kind.is_dir());
+    let batches = runs.flat_map(|run| run.chunks(BATCH_FILES));
+    Ok(batches
+        .map(|entries| Batch { place: Arc::clone(&place), entries: entries.into() })
+        .collect())
 }

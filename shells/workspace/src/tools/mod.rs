@@ -1,5 +1,6 @@
 //! The six file tools.
 
+mod earliest;
 mod edit;
 mod glob;
 mod grep;

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 
 use super::Target;
 use crate::disk::resolve::repository_top;
-use crate::disk::walk::{Entry, Walk};
+use crate::disk::walk::{Entry, Skipped, walk};
 use crate::page::{brief, shown_path};
 
 const MAX_PATTERN_BYTES: usize = 1000;
@@ -61,16 +61,23 @@ impl Scope {
         })
     }
 
-    pub fn walk<'a>(&self, stop: &'a AtomicBool) -> Result<Walk<'a>, String> {
-        let max_depth = self.max_depth;
-        let enter =
-            move |it: &Entry| max_depth.is_none_or(|max| it.relative().iter().count() < max);
-        Walk::new(repository_top(&self.root), self.start.path(), enter, stop)
-            .map_err(|error| self.start.failure("search", &error))
+    /// Walks as deep as the glob reaches, visiting entries whether it selects them or not.
+    pub fn walk<Visitor: FnMut(&Entry) -> bool>(
+        &self,
+        stop: &AtomicBool,
+        new_visitor: impl Fn() -> Visitor + Sync,
+    ) -> Result<Skipped, String> {
+        let reaches_into =
+            |folder: &Entry| self.max_depth.is_none_or(|max| folder.relative.iter().count() < max);
+        let skipped = walk(repository_top(&self.root), self.start.path(), stop, || {
+            let mut visitor = new_visitor();
+            move |entry: &Entry| visitor(entry) && reaches_into(entry)
+        });
+        skipped.map_err(|error| self.start.failure("search", &error))
     }
 
     pub fn selects(&self, entry: &Entry) -> bool {
-        self.matcher.as_ref().is_none_or(|glob| glob.is_match(entry.relative()) != self.is_negated)
+        self.matcher.as_ref().is_none_or(|glob| glob.is_match(entry.relative) != self.is_negated)
     }
 
     pub fn shown(&self, path: &Path) -> String {
@@ -78,7 +85,8 @@ impl Scope {
     }
 
     /// A note that names the first few of `paths`, if there are any.
-    pub fn note(&self, heading: &str, paths: &[PathBuf]) -> Option<String> {
+    pub fn note(&self, heading: &str, mut paths: Vec<PathBuf>) -> Option<String> {
+        paths.sort_unstable();
         let named: Vec<_> =
             paths.iter().take(NAMED_PATHS).map(|it| brief(&self.shown(it))).collect();
         match paths.len() {
@@ -90,8 +98,8 @@ impl Scope {
 }
 
 /// Says that a search found `nothing`, and whether the ignore rules could be the reason.
-pub fn empty_note(nothing: &str, walk: &Walk) -> String {
-    if !walk.has_ignored {
+pub fn empty_note(nothing: &str, skipped: &Skipped) -> String {
+    if !skipped.ignored {
         return nothing.into();
     }
     format!("{nothing} What .gitignore excludes was skipped; to look there, give it as path.")

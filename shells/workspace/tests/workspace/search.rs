@@ -122,6 +122,33 @@ fn long_results_are_the_same_first_part_every_time() {
 }
 
 #[test]
+fn a_page_cut_from_many_folders_has_the_earliest_paths() {
+    let project = Project::new();
+    let paths: Vec<_> = (0..400).map(|at| format!("{}/{}/{at:03}", at / 50, at / 5 % 10)).collect();
+    paths.iter().for_each(|path| project.put(path, "x".repeat(189)));
+    let found = project.ok(Grep, json!({"pattern": "x"}));
+    let shown: Vec<_> = found.lines().filter_map(|line| Some(line.split_once(':')?.0)).collect();
+    assert_eq!(shown, paths[..150]);
+    assert_has(&found, "not shown, from 3/0/150 on");
+}
+
+#[test]
+fn what_may_not_be_read_is_named() {
+    let project = Project::new();
+    project.put_all("closed/a locked", "hit");
+    project.chmod("closed", 0);
+    project.chmod("locked", 0);
+    let is_privileged = std::fs::read(project.path("locked")).is_ok();
+    let found = project.ok(Grep, json!({"pattern": "hit"}));
+    project.chmod("closed", 0o700);
+    if is_privileged {
+        assert_eq!(found, "closed/a:1:hit\nlocked:1:hit");
+    } else {
+        assert_eq!(found, "[No matches.]\n[Could not be read: closed, locked.]");
+    }
+}
+
+#[test]
 fn ls_shows_every_kind_of_entry_on_a_line_of_its_own() {
     let project = Project::with(".gitignore", "build");
     project.put("build/a", "");

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bstr::ByteSlice;
@@ -20,7 +20,6 @@ const LEAD_BYTES: usize = 100;
 
 /// What there is to say about a file.
 pub struct Finding {
-    pub path: PathBuf,
     pub lines: Page,
     pub gap: Option<Gap>,
 }
@@ -71,7 +70,7 @@ impl<'a> FileSearcher<'a> {
             }
         });
         let lines = printer.lines;
-        (gap.is_some() || !lines.is_empty()).then(|| Finding { path: path.into(), lines, gap })
+        (gap.is_some() || !lines.is_empty()).then_some(Finding { lines, gap })
     }
 }
 

@@ -3,29 +3,24 @@
 mod file;
 
 use std::io::ErrorKind;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flynn_core::ToolOutput;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use serde::Deserialize;
 
+use super::earliest::Earliest;
 use super::scope::{NO_FILES, Scope, empty_note};
 use super::{Outcome, proceed};
 use crate::disk::folder::open_file;
-use crate::disk::walk::Entry;
-use crate::page::{PAGE_BYTES, Page, excerpt};
+use crate::disk::walk::{Entry, Skipped};
+use crate::page::{Page, excerpt};
 use file::{FileSearcher, Finding, Gap};
 
 const NO_MATCHES: &str = "No matches.";
 const MAX_CONTEXT_LINES: usize = 50;
 const MAX_REGEX_BYTES: usize = 10 << 20;
-const MAX_THREADS: usize = 8;
-/// Files that a thread takes at a time. Each can hold a folder open.
-const BATCH_FILES: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +38,14 @@ pub struct Grep {
     pub pattern: String,
     matcher: RegexMatcher,
     context: usize,
+}
+
+struct Search {
+    /// In path order.
+    findings: Vec<(PathBuf, Finding)>,
+    skipped: Skipped,
+    /// What to say if there is no line to show.
+    nothing: &'static str,
 }
 
 impl Grep {
@@ -75,78 +78,51 @@ impl Grep {
 
     pub fn run(self, stop: &AtomicBool) -> Outcome {
         let start = &self.scope.start;
-        let report = match open_file(start.path()) {
+        let search = match open_file(start.path()) {
             Ok((file, _)) => {
                 let finding = self.searcher(stop).search(Ok(file), start.path());
-                self.report(finding, NO_MATCHES.into(), Vec::new())
+                let findings = finding.map(|finding| (start.path().into(), finding));
+                Search {
+                    findings: Vec::from_iter(findings),
+                    skipped: Skipped::default(),
+                    nothing: NO_MATCHES,
+                }
             }
-            Err(error) if error.kind() == ErrorKind::IsADirectory => {
-                let mut walk = self.scope.walk(stop)?;
-                let files = walk.by_ref().filter(|it| it.kind.is_file() && self.scope.selects(it));
-                let mut files = files.peekable();
-                let nothing = if files.peek().is_some() { NO_MATCHES } else { NO_FILES };
-                let findings = self.search_all(files, stop);
-                self.report(findings, empty_note(nothing, &walk), walk.unreadable)
-            }
+            Err(error) if error.kind() == ErrorKind::IsADirectory => self.search_tree(stop)?,
             Err(error) => return Err(start.failure("search", &error)),
         };
         proceed(stop)?;
-        Ok(ToolOutput::text(report))
+        Ok(ToolOutput::text(self.report(search)))
     }
 
     fn searcher<'a>(&'a self, stop: &'a AtomicBool) -> FileSearcher<'a> {
         FileSearcher::new(&self.scope, self.matcher.clone(), self.context, stop)
     }
 
-    /// The findings in the order of `files`, for at least as many as fill a page.
-    ///
-    /// Files are handed out in order and none is abandoned, so whenever the threads stop, what
-    /// they found is complete up to some file.
-    fn search_all(
-        &self,
-        files: impl Iterator<Item = Entry> + Send,
-        stop: &AtomicBool,
-    ) -> Vec<Finding> {
-        let queue = Mutex::new(files.enumerate());
-        let findings = Mutex::new(Vec::new());
-        let found_bytes = AtomicUsize::new(0);
-        let work = || {
+    /// Passes over the files that come after a full page of matches.
+    fn search_tree(&self, stop: &AtomicBool) -> Result<Search, String> {
+        let (earliest, met_file) = (&Earliest::new(), &AtomicBool::new(false));
+        let skipped = self.scope.walk(stop, || {
             let mut searcher = self.searcher(stop);
-            while found_bytes.load(Ordering::Relaxed) <= PAGE_BYTES {
-                let batch: Vec<_> = lock(&queue).by_ref().take(BATCH_FILES).collect();
-                if batch.is_empty() {
-                    break;
-                }
-                for (position, entry) in batch {
-                    let file = entry.folder.listed_file(entry.name()).map(|(file, _)| file);
-                    if let Some(finding) = searcher.search(file, &entry.path) {
-                        found_bytes.fetch_add(finding.lines.len(), Ordering::Relaxed);
-                        lock(&findings).push((position, finding));
+            move |entry: &Entry| {
+                if entry.kind.is_file() && self.scope.selects(entry) && earliest.wants(entry.path) {
+                    met_file.store(true, Ordering::Relaxed);
+                    let file = entry.folder.listed_file(entry.name).map(|(file, _)| file);
+                    if let Some(finding) = searcher.search(file, entry.path) {
+                        earliest.add(entry.path, finding.lines.room_needed(), finding);
                     }
                 }
+                entry.kind.is_dir() && earliest.wants(entry.path)
             }
-        };
-        thread::scope(|threads| {
-            for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
-                // If a thread cannot be had, the others do its share.
-                _ = thread::Builder::new().spawn_scoped(threads, work);
-            }
-            work();
-        });
-        let mut findings = std::mem::take(&mut *lock(&findings));
-        findings.sort_unstable_by_key(|(position, _)| *position);
-        findings.into_iter().map(|(_, finding)| finding).collect()
+        })?;
+        let nothing = if met_file.load(Ordering::Relaxed) { NO_MATCHES } else { NO_FILES };
+        Ok(Search { findings: earliest.take().collect(), skipped, nothing })
     }
 
-    fn report(
-        &self,
-        findings: impl IntoIterator<Item = Finding>,
-        if_empty: String,
-        mut unreadable: Vec<PathBuf>,
-    ) -> String {
+    fn report(&self, Search { findings, mut skipped, nothing }: Search) -> String {
         let mut page = Page::default();
         let (mut binary, mut partial) = (Vec::new(), Vec::new());
-        for Finding { path, lines, gap } in findings {
+        for (path, Finding { lines, gap }) in findings {
             if self.context > 0 && !page.is_empty() && !lines.is_empty() {
                 page.push("--");
             }
@@ -161,20 +137,16 @@ impl Grep {
             match gap {
                 Some(Gap::Binary) => binary.push(path),
                 Some(Gap::Partial) => partial.push(path),
-                Some(Gap::Unreadable) => unreadable.push(path),
+                Some(Gap::Unreadable) => skipped.unreadable.push(path),
                 None => {}
             }
         }
         let notes = [
-            page.is_empty().then_some(if_empty),
-            self.scope.note("Binary, so not searched (the command grep -a can)", &binary),
-            self.scope.note("Searched only up to a NUL byte or a huge line", &partial),
-            self.scope.note("Could not be read", &unreadable),
+            page.is_empty().then(|| empty_note(nothing, &skipped)),
+            self.scope.note("Binary, so not searched (the command grep -a can)", binary),
+            self.scope.note("Searched only up to a NUL byte or a huge line", partial),
+            self.scope.note("Could not be read", skipped.unreadable),
         ];
         page.finish(notes.into_iter().flatten())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,45 @@
+//! The first page of results in path order, whatever order the threads find them in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use crate::disk::crew::lock;
+use crate::page::PAGE_BYTES;
+
+/// Keeps the results with the earliest paths: just enough to overflow a page.
+pub struct Earliest<T>(Mutex<Kept<T>>);
+
+struct Kept<T> {
+    /// Each with the room that it takes on a page.
+    results: BTreeMap<PathBuf, (usize, T)>,
+    bytes: usize,
+}
+
+impl<T> Earliest<T> {
+    pub fn new() -> Self {
+        Self(Mutex::new(Kept { results: BTreeMap::new(), bytes: 0 }))
+    }
+
+    /// Whether a result at or under `path` could still be shown.
+    pub fn wants(&self, path: &Path) -> bool {
+        let kept = lock(&self.0);
+        kept.bytes <= PAGE_BYTES || kept.results.last_key_value().is_some_and(|last| path < last.0)
+    }
+
+    pub fn add(&self, path: &Path, size: usize, result: T) {
+        let Kept { results, bytes } = &mut *lock(&self.0);
+        results.insert(path.into(), (size, result));
+        *bytes += size;
+        while let Some(last) = results.last_entry()
+            && *bytes - last.get().0 > PAGE_BYTES
+        {
+            *bytes -= last.remove().0;
+        }
+    }
+
+    pub fn take(&self) -> impl Iterator<Item = (PathBuf, T)> + use<T> {
+        let results = std::mem::take(&mut lock(&self.0).results);
+        results.into_iter().map(|(path, (_, result))| (path, result))
+    }
+}
