@@ -1,6 +1,11 @@
 //! Threads that work through jobs which give rise to more jobs.
+//!
+//! Each keeps its own stack, and parts with half of it only when another has run out: taking
+//! every job from one shared stack costs a third more processor time.
 
+use std::mem::take;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
@@ -13,11 +18,18 @@ pub fn work_through<Job: Send, Worker: FnMut(Job) -> Vec<Job>>(
     new_worker: impl Fn() -> Worker + Sync,
 ) {
     jobs.reverse();
-    let board = Board { state: Mutex::new(State { jobs, busy: 0, idle: 0 }), news: Condvar::new() };
+    let board = Board {
+        state: Mutex::new(State { spare: jobs, busy: 0 }),
+        news: Condvar::new(),
+        is_wanted: AtomicBool::new(false),
+    };
     let work = || {
         let mut worker = new_worker();
-        while let Some((job, mut claim)) = board.claim() {
-            claim.further = worker(job);
+        while let Some((mut stack, _busy)) = board.claim() {
+            while let Some(job) = stack.pop() {
+                board.share(&mut stack);
+                stack.extend(worker(job).into_iter().rev());
+            }
         }
     };
     thread::scope(|threads| {
@@ -37,42 +49,46 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 struct Board<Job> {
     state: Mutex<State<Job>>,
     news: Condvar,
+    /// Whether a thread is waiting for jobs.
+    is_wanted: AtomicBool,
 }
 
 struct State<Job> {
-    /// The next is last.
-    jobs: Vec<Job>,
+    spare: Vec<Job>,
     busy: usize,
-    idle: usize,
 }
 
 impl<Job> Board<Job> {
-    /// Waits for a job; `None` once no more can come.
-    fn claim(&self) -> Option<(Job, Claim<'_, Job>)> {
+    /// Waits for a stack of jobs; `None` once no more can come.
+    fn claim(&self) -> Option<(Vec<Job>, Busy<'_, Job>)> {
         let mut state = lock(&self.state);
-        state.idle += 1;
-        let waited = self.news.wait_while(state, |state| state.jobs.is_empty() && state.busy > 0);
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-        state.idle -= 1;
-        let job = state.jobs.pop()?;
+        while state.spare.is_empty() {
+            if state.busy == 0 {
+                return None;
+            }
+            self.is_wanted.store(true, Ordering::Relaxed);
+            state = self.news.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
         state.busy += 1;
-        Some((job, Claim { board: self, further: Vec::new() }))
+        Some((take(&mut state.spare), Busy(self)))
+    }
+
+    fn share(&self, stack: &mut Vec<Job>) {
+        if !stack.is_empty() && self.is_wanted.load(Ordering::Relaxed) {
+            let mut state = lock(&self.state);
+            state.spare.extend(stack.drain(..stack.len().div_ceil(2)));
+            self.is_wanted.store(false, Ordering::Relaxed);
+            self.news.notify_all();
+        }
     }
 }
 
-/// A job under way. It ends on drop, so that a panic cannot leave the other threads waiting.
-struct Claim<'a, Job> {
-    board: &'a Board<Job>,
-    further: Vec<Job>,
-}
+/// Counts a thread as busy until it is dropped, so that a panic cannot leave the others waiting.
+struct Busy<'a, Job>(&'a Board<Job>);
 
-impl<Job> Drop for Claim<'_, Job> {
+impl<Job> Drop for Busy<'_, Job> {
     fn drop(&mut self) {
-        let mut state = lock(&self.board.state);
-        state.jobs.extend(self.further.drain(..).rev());
-        state.busy -= 1;
-        if state.idle > 0 {
-            self.board.news.notify_all();
-        }
+        lock(&self.0.state).busy -= 1;
+        self.0.news.notify_all();
     }
 }
