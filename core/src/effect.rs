@@ -29,9 +29,9 @@ pub struct Admitted<T> {
 }
 
 impl<T> Admitted<T> {
-    /// The call's number, and what to do.
-    pub fn into_parts(self) -> (CallId, T) {
-        (self.call, self.work)
+    /// Hands the work to `start`, and returns the call's number with what that gives.
+    pub fn map<Started>(self, start: impl FnOnce(T) -> Started) -> (CallId, Started) {
+        (self.call, start(self.work))
     }
 }
 

@@ -148,6 +148,11 @@ impl Mission {
         self.ending.as_ref()
     }
 
+    /// Whether the run is only waiting for its calls to end before it stops.
+    pub fn is_halting(&self) -> bool {
+        self.halt.is_some()
+    }
+
     /// A tool call of the open turn, by the index in its [`Action::Tool`].
     pub fn tool_call(&self, index: u32) -> Option<(&ToolUse, &Assessment)> {
         self.turn.slot(index).map(|slot| (&slot.tool_use, &slot.assessment))

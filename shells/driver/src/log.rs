@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::error::Error;
+use std::path::Path;
 
 use crate::{Blob, Digest, Entry, RunId, Summary};
 
@@ -26,6 +27,11 @@ pub trait Log: Send + Sync {
 
     /// The content of a blob.
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError>;
+
+    /// The folder that holds the log, if any. It is hidden from commands and file tools.
+    fn folder(&self) -> Option<&Path> {
+        None
+    }
 }
 
 /// The right to write one run. Dropping it gives the right up.

@@ -160,6 +160,10 @@ impl Log for Store {
         }
     }
 
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.folder)
+    }
+
     fn summary(&self, run: RunId) -> Result<Option<Summary>, LogError> {
         self.read(|txn| Ok(self.head(txn, run)?.map(|head| head.summary)))
     }

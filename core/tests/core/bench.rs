@@ -1,0 +1,235 @@
+use std::collections::BTreeMap;
+
+use flynn_core::*;
+
+/// A mission, its log, and the calls that it has asked for and had no answer to.
+pub struct Bench {
+    pub mission: Mission,
+    pub now: Time,
+    pub log: Vec<Record>,
+    pub asked: BTreeMap<CallId, Request>,
+    pub tools: BTreeMap<CallId, ToolRun>,
+    pub checks: Vec<CallId>,
+    pub stopped: Vec<CallId>,
+    folded: Mission,
+    replayed: Mission,
+}
+
+pub fn settings() -> Settings {
+    let tool = |name: &str| ToolSpec {
+        name: name.into(),
+        description: "A tool.".into(),
+        schema: "{}".into(),
+    };
+    Settings {
+        model: ModelSpec {
+            provider: "test".into(),
+            name: "model".into(),
+            max_output: 64_000,
+            price: Some(Price::plain(Money::usd(4), Money::usd(20))),
+            ..ModelSpec::default()
+        },
+        place: Place {
+            workspace: "/project".into(),
+            sandbox: Containment::Basic,
+            ..Place::default()
+        },
+        prompts: Prompts {
+            system: "SYSTEM".into(),
+            check_failed: "CHECK FAILED".into(),
+            repeating: "REPEATING".into(),
+            cut_off: "CUT OFF".into(),
+            interrupted: "INTERRUPTED".into(),
+        },
+        tools: [tool("read"), tool("write"), tool("bash"), tool("ungranted")].into(),
+        grant: Grant(vec![
+            Capability::Model("test:model".into()),
+            Capability::Tool("read".into()),
+            Capability::Tool("write".into()),
+            Capability::Tool("bash".into()),
+            Capability::Write("/project".into()),
+            Capability::Execute,
+        ]),
+        check: None,
+        ceiling: Ceiling { cost: Some(Money::usd(10)), tokens: None },
+        limits: Limits::default(),
+    }
+}
+
+pub fn usage(input: u64, output: u64) -> Usage {
+    Usage { input, output, ..Usage::default() }
+}
+
+pub fn response(parts: Vec<Part>, finish: Finish) -> Response {
+    Response { parts, finish, billing: Billing::Final(usage(100, 10)) }
+}
+
+pub fn call(name: &str, arguments: &str) -> Part {
+    Part::ToolUse(ToolUse { id: "id".into(), name: name.into(), arguments: arguments.into() })
+}
+
+/// The arguments of `read` and `write` are a path.
+fn assess(call: &ToolUse) -> Assessment {
+    let subject = call.arguments.to_string();
+    let need = match &*call.name {
+        _ if subject.is_empty() => return Assessment::Invalid("NO ARGUMENTS".into()),
+        "read" => Capability::Read(subject.clone()),
+        "write" => Capability::Write(subject.clone()),
+        _ => Capability::Execute,
+    };
+    Assessment::Valid(Intent {
+        subject,
+        needs: vec![need],
+        read_only: call.name == "read",
+        timeout_ms: None,
+    })
+}
+
+impl Bench {
+    pub fn start() -> Self {
+        Self::with(|_| {})
+    }
+
+    pub fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = settings();
+        adjust(&mut settings);
+        let mut bench = Self {
+            mission: Mission::default(),
+            now: Time(1_000_000_000),
+            log: Vec::new(),
+            asked: BTreeMap::new(),
+            tools: BTreeMap::new(),
+            checks: Vec::new(),
+            stopped: Vec::new(),
+            folded: Mission::default(),
+            replayed: Mission::default(),
+        };
+        bench.feed(Input::Start { objective: "GOAL".into(), settings: settings.into(), seed: 7 });
+        bench
+    }
+
+    /// Returns the names of the events that `input` caused.
+    pub fn feed(&mut self, input: Input) -> Vec<&'static str> {
+        let Step { records, effects } = self.mission.decide(self.now, input);
+        records.iter().for_each(|record| self.folded.apply(record));
+        assert_eq!(self.folded, self.mission, "the fold of the log is the live state");
+        if let Some((first, decisions)) = records.split_first() {
+            let again = self.replayed.decide(first.time, first.event.input().unwrap());
+            assert_eq!(again.records, records, "the recorded input decides the same step");
+            assert!(decisions.iter().all(|record| record.event.input().is_none()));
+        }
+        for effect in effects {
+            match effect {
+                Effect::Model(it) => self.asked.extend([it.map(|request| request)]),
+                Effect::Tool(it) => self.tools.extend([it.map(|run| run)]),
+                Effect::Check(it) => self.checks.push(it.map(drop).0),
+                Effect::Stop(call) => self.stopped.push(call),
+            }
+        }
+        let names = records.iter().map(|record| record.event.name()).collect();
+        self.log.extend(records);
+        names
+    }
+
+    /// The one model call in flight.
+    pub fn request(&self) -> &Request {
+        assert_eq!(self.asked.len(), 1, "the run is {:?}", self.mission.ending());
+        self.asked.values().next().unwrap()
+    }
+
+    pub fn respond(&mut self, response: Response) -> Vec<&'static str> {
+        let (call, _) = self.asked.pop_first().unwrap();
+        let assessments = tool_uses(&response.parts).map(assess).collect();
+        self.feed(Input::Done(call, Outcome::Model { response, assessments }))
+    }
+
+    pub fn say(&mut self, text: &str) -> Vec<&'static str> {
+        self.respond(response(vec![Part::Text(text.into())], Finish::Complete))
+    }
+
+    pub fn call_tools(&mut self, calls: &[(&str, &str)]) -> Vec<&'static str> {
+        let parts = calls.iter().map(|(name, arguments)| call(name, arguments)).collect();
+        self.respond(response(parts, Finish::Complete))
+    }
+
+    pub fn fail(&mut self, fault: Fault) -> Vec<&'static str> {
+        self.respond(Response {
+            parts: Vec::new(),
+            finish: Finish::Fault(fault),
+            billing: Billing::Nothing,
+        })
+    }
+
+    /// The subjects of the tool calls in flight.
+    pub fn running(&self) -> Vec<&str> {
+        self.tools.values().map(|run| &*run.intent.subject).collect()
+    }
+
+    pub fn finish_tool(&mut self, subject: &str, output: ToolOutput) -> Vec<&'static str> {
+        let (&call, _) = self.tools.iter().find(|(_, run)| run.intent.subject == subject).unwrap();
+        self.tools.remove(&call);
+        self.feed(Input::Done(call, Outcome::Tool(output)))
+    }
+
+    pub fn finish_check(&mut self, exit: CheckExit) -> Vec<&'static str> {
+        let report = CheckReport { exit, output: "CHECK OUTPUT".into(), altered: Vec::new() };
+        let call = self.checks.pop().unwrap();
+        self.feed(Input::Done(call, Outcome::Check(report)))
+    }
+
+    /// Moves to the time that the run waits for. Returns how many milliseconds that took.
+    pub fn wake(&mut self) -> u64 {
+        let before = std::mem::replace(&mut self.now, self.mission.wake_at().unwrap());
+        assert_ne!(self.feed(Input::Wake), [""; 0]);
+        self.now.ms_since(before)
+    }
+
+    /// Forgets what was in flight, as a crash would, and resumes from a postcard snapshot.
+    pub fn resume(
+        &mut self,
+        message: Option<&str>,
+        settings: Option<Settings>,
+    ) -> Vec<&'static str> {
+        self.mission =
+            postcard::from_bytes(&postcard::to_allocvec(&self.mission).unwrap()).unwrap();
+        self.asked.clear();
+        self.tools.clear();
+        self.checks.clear();
+        self.feed(Input::Resume {
+            message: message.map(Into::into),
+            settings: settings.map(Into::into),
+        })
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        self.mission.ending().map(|ending| ending.status)
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.mission.ending().unwrap().reason
+    }
+
+    /// The texts of the latest batch of results.
+    pub fn results(&self) -> Vec<&str> {
+        let latest = self.mission.messages().iter().rev().find_map(|message| match message {
+            Message::Results(results) => Some(results),
+            _ => None,
+        });
+        latest.unwrap().iter().map(|result| &*result.text).collect()
+    }
+
+    pub fn last_user_text(&self) -> &str {
+        match self.mission.messages().last() {
+            Some(Message::User(text)) => text,
+            other => panic!("the last message is {other:?}"),
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<WarningKind> {
+        let kinds = self.log.iter().filter_map(|record| match record.event {
+            Event::WarningRaised { kind, .. } => Some(kind),
+            _ => None,
+        });
+        kinds.collect()
+    }
+}

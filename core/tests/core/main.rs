@@ -1,0 +1,11 @@
+//! The core, driven by hand. Every step also checks that the log folds and re-decides to the same run.
+
+#![expect(clippy::panic, clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+mod bench;
+mod budget;
+mod check;
+mod faults;
+mod money;
+mod recovery;
+mod tools;

@@ -1,0 +1,131 @@
+//! The store on disk. Sharing it between processes is tested through the binary.
+
+#![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use flynn_core::Mission;
+use flynn_driver::*;
+use flynn_store::Store;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+
+fn entry(seq: u64) -> Entry {
+    Entry {
+        envelope: format!("envelope {seq}").into(),
+        salt: [seq as u8; 16],
+        body: format!("body {seq}").into(),
+    }
+}
+
+fn batch(run: RunId, workspace: &str, after: u64, count: u64) -> Batch {
+    let summary = Summary {
+        seq: after + count,
+        workspace: workspace.into(),
+        ..Summary::of(run, &Mission::default())
+    };
+    Batch {
+        after,
+        entries: (after + 1..=after + count).map(entry).collect(),
+        blobs: Vec::new(),
+        summary,
+    }
+}
+
+fn id(text: &str) -> RunId {
+    text.parse().unwrap()
+}
+
+fn data_file(folder: &Path) -> std::path::PathBuf {
+    folder.join("data.mdb")
+}
+
+#[test]
+fn interleaved_runs_come_back_apart_after_reopening() {
+    let dir = tempfile::tempdir().unwrap();
+    let folder = dir.path().join("new/store");
+    let (a, b) = (id("ab0000000001"), id("aa0000000002"));
+    let store = Store::open(&folder).unwrap();
+    for batch in [batch(a, "/a", 0, 2), batch(b, "/b", 0, 1), batch(a, "/a", 2, 1)] {
+        store.append(batch).unwrap();
+    }
+    drop(store);
+
+    let store = Store::open(&folder).unwrap();
+    assert_eq!(store.entries(a, 2, 99).unwrap(), [entry(2), entry(3)]);
+    assert_eq!(store.entries(a, 1, 1).unwrap(), [entry(1)]);
+    assert_eq!(store.entries(b, 1, 99).unwrap(), [entry(1)]);
+    assert_eq!(store.newest(9).unwrap(), [b, a]);
+    assert_eq!(store.starting_with("a", 9).unwrap(), [b, a]);
+    assert_eq!(store.starting_with("ab", 9).unwrap(), [a]);
+    assert_eq!(store.starting_with(&"a".repeat(999), 9).unwrap(), []);
+    assert_eq!(
+        [None, Some("/b"), Some("/c")].map(|at| store.latest(at).unwrap()),
+        [Some(a), Some(b), None]
+    );
+    assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o777, 0o700);
+}
+
+#[test]
+fn an_append_at_the_wrong_seq_changes_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, run) = (Store::open(dir.path()).unwrap(), id("000000000001"));
+    assert!(matches!(store.append(batch(run, "/", 1, 1)), Err(LogError::Conflict(_))));
+    assert_eq!(store.count().unwrap(), 0);
+    store.append(batch(run, "/", 0, 2)).unwrap();
+    assert!(matches!(store.append(batch(run, "/", 1, 5)), Err(LogError::Conflict(_))));
+    assert_eq!(store.entries(run, 1, 99).unwrap().len(), 2);
+}
+
+#[test]
+fn a_lease_has_one_holder_until_it_is_dropped() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, run) = (Store::open(dir.path()).unwrap(), id("000000000001"));
+    assert!(!store.is_leased(run));
+    let lease = store.lease(run).unwrap();
+    assert!(store.is_leased(run));
+    assert!(matches!(store.lease(run), Err(LogError::Busy(_))));
+    store.lease(id("000000000002")).unwrap();
+    drop(lease);
+    store.lease(run).unwrap();
+}
+
+#[test]
+fn the_map_grows_and_a_blob_is_stored_once() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, run) = (Store::open(dir.path()).unwrap(), id("000000000001"));
+    let mut noise = vec![0; 1 << 20];
+    ChaCha8Rng::seed_from_u64(1).fill_bytes(&mut noise);
+    let blobs: Vec<Blob> =
+        (0..70).map(|name| Blob { digest: [name; 32], content: noise.clone() }).collect();
+    store.append(Batch { blobs: blobs.clone(), ..batch(run, "/", 0, 1) }).unwrap();
+    let size = fs::metadata(data_file(dir.path())).unwrap().len();
+    assert!(size > 64 << 20);
+
+    store.append(Batch { blobs: blobs[..3].into(), ..batch(run, "/", 1, 1) }).unwrap();
+    assert!(fs::metadata(data_file(dir.path())).unwrap().len() < size + (1 << 20));
+    assert!(store.blob(&[69; 32]).unwrap() == Some(noise));
+    assert_eq!(store.blob(&[70; 32]).unwrap(), None);
+}
+
+#[test]
+fn a_changed_byte_and_a_cut_file_are_reported() {
+    let dir = tempfile::tempdir().unwrap();
+    let run = id("000000000001");
+    Store::open(dir.path()).unwrap().append(batch(run, "/", 0, 2_000)).unwrap();
+    let mut bytes = fs::read(data_file(dir.path())).unwrap();
+
+    let wanted = b"envelope 1234";
+    let places: Vec<usize> =
+        (0..bytes.len()).filter(|at| bytes[*at..].starts_with(wanted)).collect();
+    places.into_iter().for_each(|at| bytes[at] ^= 1);
+    fs::write(data_file(dir.path()), &bytes).unwrap();
+    let error = Store::open(dir.path()).unwrap().entries(run, 1_000, 512).unwrap_err();
+    assert!(matches!(error, LogError::Damaged { seq: 1234, .. }), "{error}");
+
+    fs::write(data_file(dir.path()), &bytes[..bytes.len() / 2]).unwrap();
+    let error = Store::open(dir.path()).err().unwrap().to_string();
+    assert!(error.contains("data.mdb is damaged"), "{error}");
+}
