@@ -1,1 +1,46 @@
 //! An agent runtime that admits, sandboxes, budgets and records every action.
+//!
+//! ```no_run
+//! use flynn_agent::{Agent, Config};
+//!
+//! let config = Config { verify: Some("cargo test".into()), ..Config::default() };
+//! let report = Agent::new(config).goal("Make the failing test pass.")?.wait()?;
+//! println!("{}: {}", report.status.name(), report.answer);
+//! # Ok::<(), flynn_agent::Error>(())
+//! ```
+//!
+//! A [`Run`] can also be awaited, on any executor. The log is in memory unless [`Agent::log`] gives
+//! another, such as a [`Store`]. A host can bring its own [`Tool`]s, [`Model`] and [`Hook`]s, and can
+//! [watch](Run::watch) the events.
+
+mod agent;
+mod builtin;
+mod clock;
+mod config;
+mod error;
+mod home;
+mod model;
+mod prompts;
+mod provider;
+mod run;
+mod session;
+mod settings;
+mod setup;
+mod stop;
+mod tool;
+
+pub use agent::Agent;
+pub use config::{Config, parse_price};
+pub use error::Error;
+pub use flynn_core as core;
+pub use flynn_core::{Event, Money, Record, Status, ToolOutput};
+pub use flynn_driver as driver;
+pub use flynn_driver::{Log, MemoryLog, RunId};
+pub use flynn_store::Store;
+pub use flynn_workspace::{read_text, read_text_from};
+pub use futures_util::future::BoxFuture;
+pub use home::Home;
+pub use model::{Model, ModelCall};
+pub use run::{Handle, Report, Run, Update};
+pub use stop::Stop;
+pub use tool::{FnTool, Hook, Tool};

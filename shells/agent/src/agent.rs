@@ -1,0 +1,121 @@
+//! The library's front door.
+
+use std::sync::Arc;
+
+use flynn_core::{Input, Text};
+use flynn_driver::{Driver, Log, MemoryLog, RunId};
+
+use crate::{Config, Error, Home, Hook, Model, Run, Tool, settings, setup};
+
+/// The longest objective or message.
+const MOST_MESSAGE_BYTES: usize = 1 << 20;
+
+/// Starts and resumes runs. It is cheap to clone, and its runs can go on at the same time.
+#[derive(Clone)]
+pub struct Agent {
+    config: Config,
+    pub(crate) log: Arc<dyn Log>,
+    pub(crate) home: Option<Home>,
+    pub(crate) key: Option<String>,
+    pub(crate) model: Option<Arc<dyn Model>>,
+    pub(crate) tools: Vec<Arc<dyn Tool>>,
+    pub(crate) hooks: Vec<Arc<dyn Hook>>,
+}
+
+impl Agent {
+    /// An agent with the built-in tools and prompts, and a log in memory.
+    pub fn new(config: Config) -> Self {
+        let log = Arc::new(MemoryLog::default());
+        Self {
+            config,
+            log,
+            home: None,
+            key: None,
+            model: None,
+            tools: Vec::new(),
+            hooks: Vec::new(),
+        }
+    }
+
+    /// Records runs in `log`.
+    pub fn log(self, log: Arc<dyn Log>) -> Self {
+        Self { log, ..self }
+    }
+
+    /// Takes prompt overrides and the user's own `AGENTS.md` from `home`.
+    pub fn home(self, home: Home) -> Self {
+        Self { home: Some(home), ..self }
+    }
+
+    /// Uses this key in place of the provider's environment variable. It is never recorded.
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// Uses `model` in place of a provider's.
+    pub fn model(self, model: impl Model + 'static) -> Self {
+        Self { model: Some(Arc::new(model)), ..self }
+    }
+
+    /// Adds a tool, or replaces the one of the same name.
+    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.tools.push(Arc::new(tool));
+        self
+    }
+
+    /// Adds a hook. Hooks are called in the order in which they were added.
+    pub fn hook(mut self, hook: impl Hook + 'static) -> Self {
+        self.hooks.push(Arc::new(hook));
+        self
+    }
+
+    /// Prepares a run. Nothing is recorded or sent until it is awaited or waited for.
+    pub fn goal(&self, objective: &str) -> Result<Run, Error> {
+        let objective = message(objective, "the objective")?;
+        let run = RunId::from_random(random()?);
+        let session = setup::session(self, &self.config, run, None)?;
+        let driver = Driver::create(self.log.clone(), run, entropy()?)?;
+        let start = Input::Start { objective, settings: session.settings.clone(), seed: random()? };
+        Ok(Run::new(driver, session, start))
+    }
+
+    /// Prepares to go on with a run that stopped or crashed. It keeps its own settings, apart from
+    /// what `changes` sets; this agent's config plays no part.
+    pub fn resume(&self, run: RunId, text: Option<&str>, changes: Config) -> Result<Run, Error> {
+        let message = text.map(|text| message(text, "the message")).transpose()?;
+        let driver = Driver::open(self.log.clone(), run, entropy()?)?;
+        let earlier = driver.mission().settings();
+        let workspace = &earlier.place.workspace;
+        if changes.cwd.is_none()
+            && settings::folder(workspace.as_ref()).ok().as_ref() != Some(workspace)
+        {
+            return Err(Error::Config(format!(
+                "run {run} worked in {workspace}, which is no longer there; give --cwd DIR to go on elsewhere"
+            )));
+        }
+        let config = changes.or(settings::as_config(earlier));
+        let session = setup::session(self, &config, run, Some(earlier))?;
+        let settings = Some(session.settings.clone()).filter(|settings| settings != earlier);
+        Ok(Run::new(driver, session, Input::Resume { message, settings }))
+    }
+}
+
+pub(crate) fn message(text: &str, what: &str) -> Result<Text, Error> {
+    match text.trim() {
+        "" => Err(Error::Config(format!("{what} is empty"))),
+        text if text.len() > MOST_MESSAGE_BYTES => {
+            Err(Error::Config(format!("{what} is over 1 MiB")))
+        }
+        text => Ok(text.into()),
+    }
+}
+
+fn random() -> Result<u64, Error> {
+    getrandom::u64().map_err(Error::host)
+}
+
+fn entropy() -> Result<[u8; 32], Error> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(Error::host)?;
+    Ok(bytes)
+}

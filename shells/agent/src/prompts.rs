@@ -1,0 +1,47 @@
+//! The runtime's words to the model: built-in Markdown files, the user's overrides, and `AGENTS.md`.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use flynn_core::Prompts;
+
+use crate::{Error, Home};
+
+pub(crate) fn load(
+    home: Option<&Home>,
+    workspace: &Path,
+    check: Option<&str>,
+) -> Result<Prompts, Error> {
+    let users = |name: &str| home.map_or(Ok(None), |home| home.read(name));
+    let prompt = |name: &str, built_in: &str| match users(&format!("prompts/{name}"))? {
+        Some(text) if text.trim().is_empty() => Err(Error::Config(format!(
+            "prompts/{name} is empty; remove it to use the built-in prompt"
+        ))),
+        text => Ok(text.as_deref().unwrap_or(built_in).trim().to_owned()),
+    };
+
+    let mut system = prompt("system.md", include_str!("../prompts/system.md"))?;
+    _ = write!(system, "\n\nProject folder: {}", workspace.display());
+    if let Some(command) = check {
+        _ = write!(system, "\nWhen you finish, this check is run for you: {command}");
+    }
+    if let Some(text) = users("AGENTS.md")? {
+        _ = write!(system, "\n\n# The user's instructions\n\n{}", text.trim());
+    }
+    for file in flynn_workspace::instructions(workspace).map_err(Error::config)? {
+        _ = write!(
+            system,
+            "\n\n# Instructions from {}\n\n{}",
+            file.path.display(),
+            file.text.trim()
+        );
+    }
+
+    Ok(Prompts {
+        system: system.into(),
+        check_failed: prompt("check_failed.md", include_str!("../prompts/check_failed.md"))?.into(),
+        repeating: prompt("repeating.md", include_str!("../prompts/repeating.md"))?.into(),
+        cut_off: prompt("cut_off.md", include_str!("../prompts/cut_off.md"))?.into(),
+        interrupted: prompt("interrupted.md", include_str!("../prompts/interrupted.md"))?.into(),
+    })
+}

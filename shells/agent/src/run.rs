@@ -1,0 +1,188 @@
+//! The live loop: feeds the driver, and runs the effects that it releases.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use flynn_core::{CallId, Delta, Effect, Input, Mission, Record, Status};
+use flynn_driver::{Driver, RunId};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use smol::channel::{Receiver, Sender, unbounded};
+use smol::future::{FutureExt, pending};
+
+use crate::clock::Clock;
+use crate::session::Session;
+use crate::stop::Trigger;
+use crate::{BoxFuture, Error, Stop, agent};
+
+type Watcher = Box<dyn FnMut(Update<'_>) + Send>;
+
+/// A run that is ready to go. Await it, or [`wait`](Self::wait) for it.
+///
+/// Dropping it midway ends its commands and leaves it as a crash would, ready to resume.
+#[must_use = "a run does nothing until it is awaited or waited for"]
+pub struct Run {
+    driver: Driver,
+    session: Session,
+    first: Input,
+    watchers: Vec<Watcher>,
+    handle: Handle,
+    requests: Receiver<Input>,
+}
+
+/// What a watcher is shown.
+#[derive(Clone, Copy, Debug)]
+pub enum Update<'a> {
+    /// An event, once it is durable and before its effects begin.
+    Event(&'a Record),
+    /// A piece of the reply that is streaming.
+    Delta(&'a Delta),
+}
+
+/// Reaches a run from another task or thread. Once the run has stopped, it does nothing.
+#[derive(Clone, Debug)]
+pub struct Handle(Sender<Input>);
+
+/// How a run stopped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// Its id, for resuming it.
+    pub run: RunId,
+    /// The verdict.
+    pub status: Status,
+    /// The verdict's cause, for a person.
+    pub reason: String,
+    /// The model's closing words; empty if it did not get that far.
+    pub answer: String,
+    /// Everything else that its log says: spend, changed files, the conversation.
+    pub mission: Mission,
+}
+
+impl Handle {
+    /// Stops what is running and ends the run as interrupted.
+    pub fn cancel(&self) {
+        _ = self.0.try_send(Input::Cancel);
+    }
+
+    /// Adds a message from the user. Tool calls that have not started are skipped, so that the model reads it first.
+    pub fn steer(&self, message: &str) -> Result<(), Error> {
+        _ = self.0.try_send(Input::Steer(agent::message(message, "the message")?));
+        Ok(())
+    }
+}
+
+impl Run {
+    pub(crate) fn new(driver: Driver, session: Session, first: Input) -> Self {
+        let (sender, requests) = unbounded();
+        Self { driver, session, first, watchers: Vec::new(), handle: Handle(sender), requests }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> RunId {
+        self.driver.run()
+    }
+
+    /// The state that the run's next events will apply to.
+    pub fn mission(&self) -> &Mission {
+        self.driver.mission()
+    }
+
+    /// A way to cancel or steer the run.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Calls `watcher` with every update, in order. The run waits for it, so it should be quick.
+    pub fn watch(mut self, watcher: impl FnMut(Update<'_>) + Send + 'static) -> Self {
+        self.watchers.push(Box::new(watcher));
+        self
+    }
+
+    /// Blocks this thread until the run stops.
+    pub fn wait(self) -> Result<Report, Error> {
+        smol::block_on(self.into_future())
+    }
+}
+
+impl IntoFuture for Run {
+    type Output = Result<Report, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let Self { mut driver, session, first, watchers, requests, handle: _keeps_open } = self;
+            let report = drive(&mut driver, &session, first, watchers, &requests).await;
+            // The lease outlasts the commands, so that a resume never works beside them.
+            session.close().await;
+            drop(driver);
+            report
+        })
+    }
+}
+
+async fn drive(
+    driver: &mut Driver,
+    session: &Session,
+    mut input: Input,
+    watchers: Vec<Watcher>,
+    requests: &Receiver<Input>,
+) -> Result<Report, Error> {
+    let watchers = Mutex::new(watchers);
+    let show = |update: Update<'_>| {
+        let mut watchers = watchers.lock().unwrap_or_else(PoisonError::into_inner);
+        watchers.iter_mut().for_each(|watcher| watcher(update));
+    };
+    let on_delta = |delta: Delta| show(Update::Delta(&delta));
+    let clock = Clock::new();
+    let mut calls: FuturesUnordered<BoxFuture<'_, Input>> = FuturesUnordered::new();
+    let mut triggers: BTreeMap<CallId, Trigger> = BTreeMap::new();
+    loop {
+        if let Input::Done(call, _) = &input {
+            triggers.remove(call);
+        }
+        let step = driver.step(clock.now(), input)?;
+        step.records.iter().for_each(|record| show(Update::Event(record)));
+
+        let mission = driver.mission();
+        if let Some(ending) = mission.ending() {
+            return Ok(Report {
+                run: driver.run(),
+                status: ending.status,
+                reason: ending.reason.clone(),
+                answer: mission.answer().into(),
+                mission: mission.clone(),
+            });
+        }
+        for effect in step.effects {
+            let (trigger, stop) = Stop::new();
+            let (call, outcome) = match effect {
+                Effect::Model(admitted) => {
+                    admitted.map(|it| session.ask(it, &on_delta, stop).boxed())
+                }
+                Effect::Tool(admitted) => admitted.map(|it| session.use_tool(it, stop).boxed()),
+                Effect::Check(admitted) => admitted.map(|it| session.check(it, stop).boxed()),
+                Effect::Stop(call) => {
+                    triggers.remove(&call);
+                    continue;
+                }
+            };
+            triggers.insert(call, trigger);
+            calls.push(Box::pin(async move { Input::Done(call, outcome.await) }));
+        }
+
+        let request = async { or_never(requests.recv().await.ok()).await };
+        let result = async { or_never(calls.next().await).await };
+        let wake = async {
+            clock.timer(mission.wake_at()).await;
+            Input::Wake
+        };
+        input = request.or(result).or(wake).await;
+    }
+}
+
+async fn or_never(input: Option<Input>) -> Input {
+    match input {
+        Some(input) => input,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,110 @@
+//! Carries out a run's effects and reports what happened. It decides nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flynn_core::{
+    Assessment, Check, CheckExit, CheckReport, Delta, Finish, Outcome, Request, Settings,
+    ToolOutput, ToolRun, ToolUse, tool_uses,
+};
+use flynn_sandbox::{Shell, TempFolder};
+
+use crate::{Hook, Model, ModelCall, Stop, Tool, builtin};
+
+/// Bounds what a host's tool or hook can put into the conversation. The built-in tools stay far below.
+const MOST_OUTPUT_BYTES: usize = 256 << 10;
+
+/// What a run has of the world while one process drives it.
+pub(crate) struct Session {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) tools: BTreeMap<String, Arc<dyn Tool>>,
+    pub(crate) hooks: Vec<Arc<dyn Hook>>,
+    pub(crate) shell: Option<Arc<Shell>>,
+    /// Last, so that it is removed once the commands are gone.
+    pub(crate) _temp: TempFolder,
+}
+
+impl Session {
+    pub(crate) async fn ask(
+        &self,
+        request: Request,
+        on_delta: &(dyn Fn(Delta) + Send + Sync),
+        stop: Stop,
+    ) -> Outcome {
+        let response = self.model.respond(ModelCall { request, on_delta, stop }).await;
+        let assessments = match response.finish {
+            Finish::Fault(_) => Vec::new(),
+            _ => tool_uses(&response.parts).map(|call| self.assess(call)).collect(),
+        };
+        Outcome::Model { response, assessments }
+    }
+
+    fn assess(&self, call: &ToolUse) -> Assessment {
+        match self.tool(&call.name).and_then(|tool| tool.assess(&call.arguments)) {
+            Ok(intent) => Assessment::Valid(intent),
+            Err(why) => Assessment::Invalid(why.into()),
+        }
+    }
+
+    fn tool(&self, name: &str) -> Result<&Arc<dyn Tool>, String> {
+        self.tools.get(name).ok_or_else(|| "There is no such tool.".into())
+    }
+
+    pub(crate) async fn use_tool(&self, call: ToolRun, stop: Stop) -> Outcome {
+        let mut output = self.hooked(&call, &stop).await.unwrap_or_else(ToolOutput::error);
+        let text = &output.result.text;
+        if text.len() > MOST_OUTPUT_BYTES {
+            let (kept, rest) = text.split_at(text.floor_char_boundary(MOST_OUTPUT_BYTES));
+            output.result.text =
+                format!("{kept}\n[{} more bytes were left out]", rest.len()).into();
+        }
+        Outcome::Tool(output)
+    }
+
+    async fn hooked(&self, call: &ToolRun, stop: &Stop) -> Result<ToolOutput, String> {
+        for hook in &self.hooks {
+            let verdict = stop.or(hook.before(call)).await.ok_or("Not run.")?;
+            verdict.map_err(|why| format!("Not run: {why}"))?;
+        }
+        let mut output = self.tool(&call.tool_use.name)?.run(call, stop.clone()).await;
+        // Never cut short: a hook may be what keeps a secret out of the record.
+        for hook in &self.hooks {
+            hook.after(call, &mut output).await;
+        }
+        Ok(output)
+    }
+
+    pub(crate) async fn check(&self, check: Check, stop: Stop) -> Outcome {
+        let not_run = |why: String| CheckReport {
+            exit: CheckExit::NotRun,
+            output: why.into(),
+            altered: Vec::new(),
+        };
+        let Some(shell) = &self.shell else {
+            return Outcome::Check(not_run("there is no sandbox".into()));
+        };
+        // With the model's jobs gone, nothing of the run can change a file after the check has seen it.
+        shell.stop_all().await;
+        let workspace = PathBuf::from(&self.settings.place.workspace);
+        let altered =
+            smol::unblock(move || flynn_workspace::altered_since(&workspace, &check.baseline))
+                .await;
+        Outcome::Check(match shell.run(&check.command, stop.fired()).await {
+            Ok(finished) => CheckReport {
+                exit: builtin::exit_code(finished.exit).map_or(CheckExit::Stopped, CheckExit::Code),
+                output: finished.output.text.into(),
+                altered,
+            },
+            Err(error) => not_run(error.to_string()),
+        })
+    }
+
+    /// Returns once no process of the run is left.
+    pub(crate) async fn close(self) {
+        if let Some(shell) = &self.shell {
+            shell.stop_all().await;
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The command line. Each flag is defined once, here.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use flynn_agent::{Config, parse_price};
+use flynn_core::{Money, Price};
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 the check did not pass,
+4 a budget or turn limit stopped it, 130 interrupted";
+
+/// An agent that admits, sandboxes, budgets and records every action
+#[derive(Parser)]
+#[command(name = "flynn", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print only JSON on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Keep all state and config.toml here [default: $FLYNN_HOME, or the usual folders]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub flags: RunFlags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Drive a goal to its end: the answer on stdout, progress on stderr
+    #[command(after_help = EXIT_CODES)]
+    Goal(Goal),
+    /// Continue a run, with its own settings unless flags change them
+    #[command(after_help = EXIT_CODES, override_usage = "flynn resume [OPTIONS] <RUN|--last> [MESSAGE]")]
+    Resume(Resume),
+    /// List runs, the newest first
+    Runs(Runs),
+    /// Show what a run did and spent
+    Status(Status),
+}
+
+#[derive(Args)]
+pub struct Goal {
+    /// What to achieve; read from stdin if it is `-` or left out
+    pub objective: Option<String>,
+    /// Read the objective from a file
+    #[arg(long, short, conflicts_with = "objective")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Resume {
+    /// A run's id, or a unique prefix of one
+    #[arg(required_unless_present = "last")]
+    pub run: Option<String>,
+    /// A further message for the model
+    #[arg(conflicts_with = "last")]
+    pub message: Option<String>,
+    /// In place of RUN: the run last active in this folder, or else anywhere
+    #[arg(long)]
+    pub last: bool,
+}
+
+#[derive(Args)]
+pub struct Runs {
+    /// List at most this many
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+    pub limit: usize,
+    /// List every run
+    #[arg(long, conflicts_with = "limit")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// A run's id, or a unique prefix of one [default: --last]
+    pub run: Option<String>,
+    /// The run last active in this folder, or else anywhere
+    #[arg(long, conflicts_with = "run")]
+    pub last: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of a run")]
+pub struct RunFlags {
+    /// With provider anthropic, openai or openai-compatible [default: the one whose key is set]
+    #[arg(long, global = true, value_name = "PROVIDER:MODEL")]
+    model: Option<String>,
+    /// Where the provider is served, as its own SDK takes it
+    #[arg(long, global = true, value_name = "URL")]
+    base_url: Option<String>,
+    /// The model's window, in tokens
+    #[arg(long, global = true, value_name = "N")]
+    context_window: Option<u64>,
+    /// US dollars per million tokens, in place of the catalog's price
+    #[arg(long, global = true, value_name = "IN,OUT", value_parser = parse_price)]
+    price: Option<Price>,
+    /// The project's folder [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// A command that exits with 0 when the goal is met
+    #[arg(long, global = true, value_name = "CMD")]
+    verify: Option<String>,
+    /// The most that the run may cost [default: 10]
+    #[arg(long, global = true, value_name = "USD")]
+    max_cost: Option<Money>,
+    /// The most tokens that it may use [default: 20000000 if the model is free or has no price]
+    #[arg(long, global = true, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// The most replies from the model [default: 500]
+    #[arg(long, global = true, value_name = "N")]
+    max_turns: Option<u32>,
+    /// Offer only these of bash, read, write, edit, glob, grep, ls, job
+    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+    /// A further folder that may be read and written; repeat for more
+    #[arg(long, global = true, value_name = "DIR")]
+    allow_write: Vec<PathBuf>,
+    /// An environment variable that commands may see; repeat for more
+    #[arg(long, global = true, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// Accepted for scripts. No run is learned from.
+    #[arg(long, global = true, hide = true)]
+    no_learn: bool,
+}
+
+impl From<RunFlags> for Config {
+    fn from(flags: RunFlags) -> Self {
+        let tidy = |names: Vec<String>| {
+            names
+                .iter()
+                .map(|name| name.trim().to_owned())
+                .filter(|name| !name.is_empty())
+                .collect()
+        };
+        Self {
+            model: flags.model,
+            base_url: flags.base_url,
+            context_window: flags.context_window,
+            price: flags.price,
+            cwd: flags.cwd,
+            verify: flags.verify,
+            max_cost: flags.max_cost,
+            max_tokens: flags.max_tokens,
+            max_turns: flags.max_turns,
+            tools: flags.tools.map(tidy),
+            allow_write: flags.allow_write,
+            pass_env: flags.pass_env,
+            ..Self::default()
+        }
+    }
+}

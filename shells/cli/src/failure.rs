@@ -1,0 +1,72 @@
+//! How a command ends: its exit code, and the words for an error.
+
+use std::process::ExitCode;
+
+use flynn_agent::Error;
+use flynn_core::Status;
+use flynn_driver::LogError;
+
+use crate::{json, terminal};
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+pub const INTERRUPTED: u8 = 130;
+
+const GETTING_STARTED: &str = "\
+no model is configured. Set a provider's key:
+
+  export ANTHROPIC_API_KEY=...      or      export OPENAI_API_KEY=...
+
+or name a local server, such as llama.cpp or Ollama:
+
+  flynn goal \"...\" --model openai-compatible:NAME --base-url http://localhost:8080/v1";
+
+pub fn exit_code(status: Status) -> ExitCode {
+    ExitCode::from(match status {
+        Status::Verified | Status::Unverified => 0,
+        Status::Failed => FAILED,
+        Status::CheckFailed => 3,
+        Status::OutOfBudget => 4,
+        Status::Interrupted => INTERRUPTED,
+    })
+}
+
+/// A command that could not do its work.
+pub struct Failure {
+    code: u8,
+    message: String,
+}
+
+impl Failure {
+    pub fn usage(message: impl ToString) -> Self {
+        Self { code: BAD_USAGE, message: message.to_string() }
+    }
+
+    pub fn output(cause: &std::io::Error) -> Self {
+        Self { code: FAILED, message: format!("cannot write to stdout: {cause}") }
+    }
+
+    pub fn report(self, json: bool) -> ExitCode {
+        if json {
+            _ = json::print(&json::error(&self.message));
+        }
+        terminal::tell(&format!("flynn: {}", self.message));
+        ExitCode::from(self.code)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::NoModel => Self::usage(GETTING_STARTED),
+            Error::Log(error) => error.into(),
+            error => Self::usage(error),
+        }
+    }
+}
+
+impl From<LogError> for Failure {
+    fn from(error: LogError) -> Self {
+        Self { code: FAILED, message: error.to_string() }
+    }
+}

@@ -1,0 +1,122 @@
+//! Writing for scripts.
+
+use std::io::{self, Write};
+
+use flynn_core::{Ledger, Mission, Money, Record, Time};
+use flynn_driver::{RunId, Summary};
+use serde_json::{Map, Value, json};
+
+/// An object whose fields keep their order.
+pub struct Object(Vec<(String, Value)>);
+
+impl Object {
+    fn new<const N: usize>(fields: [(&str, Value); N]) -> Self {
+        Self(Vec::new()).and(fields)
+    }
+
+    fn and<Key: Into<String>>(mut self, fields: impl IntoIterator<Item = (Key, Value)>) -> Self {
+        self.0.extend(fields.into_iter().map(|(key, value)| (key.into(), value)));
+        self
+    }
+}
+
+impl serde::Serialize for Object {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+/// Writes one line to stdout.
+pub fn print(value: &impl serde::Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    io::stdout().write_all(&line)
+}
+
+pub fn error(message: &str) -> Object {
+    Object::new([("type", json!("error")), ("message", json!(message))])
+}
+
+pub fn event(run: RunId, record: &Record) -> Object {
+    let name = record.event.name();
+    let fields = match json!(record.event)[name].take() {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    };
+    let head = [
+        ("seq", json!(record.seq)),
+        ("type", json!(name)),
+        ("run", json!(run)),
+        ("time", time(record.time)),
+    ];
+    Object::new(head).and(fields)
+}
+
+/// The last line of `goal` and `resume`.
+pub fn result(run: RunId, status: &str, reason: &str, mission: &Mission) -> Object {
+    Object::new([("type", json!("result")), ("run", json!(run)), ("status", json!(status))])
+        .and([("answer", json!(mission.answer()))])
+        .and(spend(mission.ledger()))
+        .and([("reason", json!(reason))])
+        .and(work(mission))
+}
+
+/// A row of `runs`.
+pub fn listed(summary: &Summary, status: &str) -> Object {
+    Object::new([
+        ("id", json!(summary.run)),
+        ("status", json!(status)),
+        ("objective", json!(summary.objective)),
+        ("model", json!(summary.model)),
+        ("workspace", json!(summary.workspace)),
+        ("started", time(summary.started)),
+        ("updated", time(summary.updated)),
+    ])
+    .and(spend(&summary.ledger))
+}
+
+pub fn status(run: RunId, status: &str, reason: &str, mission: &Mission) -> Object {
+    let summary = Summary { objective: mission.objective().into(), ..Summary::of(run, mission) };
+    let (ceiling, held) = (mission.settings().ceiling, mission.ledger().held);
+    let more = [
+        ("held_tokens", json!(held.tokens)),
+        ("held_cost_usd", usd(held.cost)),
+        ("max_tokens", json!(ceiling.tokens)),
+        ("max_cost_usd", ceiling.cost.map_or(Value::Null, usd)),
+        ("answer", json!(mission.answer())),
+        ("reason", json!(reason)),
+    ];
+    listed(&summary, status).and(more).and(work(mission))
+}
+
+fn spend(Ledger { spent, unconfirmed, .. }: &Ledger) -> [(&'static str, Value); 4] {
+    [
+        ("tokens", json!(spent.tokens)),
+        ("cost_usd", usd(spent.cost)),
+        ("unconfirmed_tokens", json!(unconfirmed.tokens)),
+        ("unconfirmed_cost_usd", usd(unconfirmed.cost)),
+    ]
+}
+
+fn work(mission: &Mission) -> [(&'static str, Value); 6] {
+    let files = |files: &mut dyn Iterator<Item = (&str, &flynn_core::Change)>| {
+        files.map(|(path, change)| json!({"path": path, "change": change})).collect()
+    };
+    let altered = mission.last_check().map_or(&[][..], |check| &check.altered);
+    [
+        ("priced", json!(mission.settings().model.price.is_some())),
+        ("turns", json!(mission.tally().turns)),
+        ("commands", json!(mission.tally().commands)),
+        ("denied", json!(mission.tally().denied)),
+        ("changes", files(&mut crate::summary::changes(mission))),
+        ("check_files_altered", files(&mut altered.iter().map(|(path, change)| (&**path, change)))),
+    ]
+}
+
+fn usd(money: Money) -> Value {
+    json!(money.0 as f64 / Money::usd(1).0 as f64)
+}
+
+fn time(time: Time) -> Value {
+    json!(crate::summary::timestamp(time).to_string())
+}

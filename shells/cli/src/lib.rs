@@ -1,1 +1,0 @@
-//! An agent that you can hand real authority.

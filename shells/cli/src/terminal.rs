@@ -1,0 +1,47 @@
+//! Writing for people. Text from a model, a tool or a file never acts on the terminal.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use crate::failure::Failure;
+
+/// Writes a line to stderr. Progress that cannot be shown is no reason to stop.
+pub fn tell(text: &str) {
+    _ = io::stderr().write_all((inert(text) + "\n").as_bytes());
+}
+
+/// Writes a line to stdout: exactly for a pipe or file, inert for a terminal.
+pub fn print(text: &str) -> Result<(), Failure> {
+    let line = if io::stdout().is_terminal() { inert(text) } else { text.into() } + "\n";
+    unless_reader_left(io::stdout().write_all(line.as_bytes()))
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn unless_reader_left(written: io::Result<()>) -> Result<(), Failure> {
+    match written {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::output(&cause)),
+        _ => Ok(()),
+    }
+}
+
+/// `text` on one line, cut to `most` characters.
+pub fn one_line(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().take(most).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// Shows control characters, and those that reorder text, as escapes.
+fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len() + 1);
+    for letter in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}
