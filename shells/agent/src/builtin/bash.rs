@@ -16,6 +16,7 @@ pub(super) const NAME: &str = "bash";
 pub(super) struct Bash(pub(super) Arc<Shell>);
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Arguments {
     command: String,
     timeout: Option<f64>,

@@ -1,0 +1,193 @@
+use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use flynn_fake::{Fake, Protocol, Turn};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use rustix::process::Signal;
+
+use crate::scene::{Ran, Scene, bash, eventually, signal};
+
+const STEPS: usize = 60;
+
+/// Kills at moments that a seed picks. `FLYNN_KILL_ROUNDS` runs more than the usual two rounds.
+#[test]
+fn kill_9_at_any_moment_loses_no_step_repeats_no_command_and_leaves_no_process() {
+    let rounds = std::env::var("FLYNN_KILL_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
+    let kills: usize = (0..rounds).map(kill_until_done).sum();
+    println!("{kills} kills in {rounds} rounds");
+    assert!(kills >= rounds);
+}
+
+fn kill_until_done(round: usize) -> usize {
+    let fake = Fake::with(|request| match request.replies() {
+        STEPS => Turn::text("Done."),
+        step => bash(&format!(
+            "echo {step} >> ran; (setsid sleep 300 &); sleep 0.00{}; echo end {step}",
+            step % 8
+        )),
+    });
+    let scene = Scene::new(Protocol::ALL[round % 2], fake);
+    let mut rng = ChaCha8Rng::seed_from_u64(round as u64);
+    let (mut kills, mut patience) = (0, 30_000);
+    loop {
+        let exists = scene.run(&["runs", "--json"]).exits(0).json()[0].is_object();
+        let args = if exists { ["resume", "--last"] } else { ["goal", "Count."] };
+        let mut command = scene.command(&args);
+        let mut child = command
+            .args(["--verify", "sleep 0.01", "--max-cost", "1000"])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        std::thread::sleep(Duration::from_micros(rng.next_u64() % patience));
+        child.kill().unwrap();
+        let code = child.wait().unwrap().code();
+        eventually("no process is left", || scene.processes().is_empty());
+        match code {
+            Some(code) => break assert_eq!(code, 0),
+            None => kills += 1,
+        }
+        // A slow machine still gets to the end.
+        patience += 1_000;
+    }
+
+    let log = scene.read("ran");
+    let ran: BTreeSet<usize> = log.lines().map(|step| step.parse().unwrap()).collect();
+    assert_eq!(ran.len(), log.lines().count(), "a command ran twice:\n{log}");
+    let (last, results) = (scene.last_request(), scene.results());
+    assert_eq!(results.len(), STEPS);
+    for (step, result) in results.iter().enumerate() {
+        assert!(
+            result.contains("interrupted")
+                || (*result == format!("end {step}") && ran.contains(&step)),
+            "{step}: {result}"
+        );
+    }
+    let requests = scene.fake.requests();
+    assert!(
+        requests.iter().all(|request| last.messages.starts_with(&request.messages)),
+        "a step was lost"
+    );
+
+    let (status, billed) = (scene.run(&["status", "--json"]).json(), scene.fake.billed());
+    assert_eq!(status["status"], "verified");
+    let counted =
+        status["tokens"].as_u64().unwrap() + status["unconfirmed_tokens"].as_u64().unwrap();
+    assert!(counted >= billed.input + billed.output);
+    kills
+}
+
+fn slow_command() -> Scene {
+    let slow = bash(
+        "echo so far; echo ran >> log; (trap '' TERM INT; setsid sleep 300 &); touch started; sleep 300",
+    );
+    Scene::script([slow, Turn::text("Done.")])
+}
+
+#[test]
+fn a_signal_ends_the_commands_and_the_model_hears_of_it() {
+    for (how, code, output) in [
+        (Signal::INT, 130, true),
+        (Signal::TERM, 130, true),
+        (Signal::HUP, -1, false),
+        (Signal::KILL, -1, false),
+    ] {
+        let scene = slow_command();
+        let child = scene.spawn(&["goal", "Wait."]);
+        eventually("the command runs", || scene.path("started").exists());
+        signal(&child, how);
+        Ran::wait(child).exits(code);
+        eventually("no process is left", || scene.processes().is_empty());
+        assert_eq!(scene.run(&["runs", "--json"]).json()[0]["status"], "interrupted");
+
+        scene.run(&["resume", "--last"]).exits(0);
+        let result = &scene.results()[0];
+        assert!(
+            result.contains("effects are unknown") && result.contains("so far") == output,
+            "{result}"
+        );
+        assert_eq!(scene.read("log"), "ran\n");
+    }
+}
+
+#[test]
+fn a_second_process_is_refused_while_the_owner_lives() {
+    let scene = slow_command();
+    let mut owner = scene.spawn(&["goal", "Wait."]);
+    eventually("the command runs", || scene.path("started").exists());
+    assert_eq!(scene.run(&["status", "--json"]).json()["status"], "running");
+    scene.run(&["resume", "--last"]).exits(1).says("in use by another process");
+
+    owner.kill().unwrap();
+    scene.run(&["resume", "--last"]).exits(0);
+    owner.wait().unwrap();
+}
+
+#[test]
+fn many_processes_share_one_store() {
+    let scene = Scene::new(
+        Protocol::Chat,
+        Fake::with(|request| match request.replies() {
+            10 => Turn::text(request.user_texts()[0]),
+            step => bash(&format!("seq {step} 500")),
+        }),
+    );
+    let children: Vec<_> =
+        (0..8).map(|number| scene.spawn(&["goal", &format!("Goal {number}")])).collect();
+    for (number, child) in children.into_iter().enumerate() {
+        assert_eq!(Ran::wait(child).exits(0).stdout, format!("Goal {number}\n"));
+    }
+    let runs = scene.run(&["runs", "--json"]).json();
+    assert_eq!(runs.as_array().unwrap().len(), 8);
+    for run in runs.as_array().unwrap() {
+        assert_eq!(
+            scene.run(&["status", run["id"].as_str().unwrap(), "--json"]).json()["answer"],
+            run["objective"]
+        );
+    }
+}
+
+/// A limit on file size stands in for a full disk: both make LMDB's write fail.
+#[test]
+fn a_store_that_cannot_grow_stops_the_run_before_any_unrecorded_action() {
+    let scene = Scene::new(
+        Protocol::Chat,
+        Fake::with(|request| match request.replies() {
+            STEPS => Turn::text("Done."),
+            step => bash(&format!("echo {step} >> ran; head -c 9000 /dev/urandom | od -An -tx8")),
+        }),
+    );
+    let flynn = scene.command(&[]);
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 600; exec \"$0\" goal Count. --json --price 0,0"])
+        .arg(flynn.get_program());
+    limited
+        .env_clear()
+        .envs(flynn.get_envs().map(|(name, value)| (name, value.unwrap())))
+        .current_dir(scene.path(""));
+    let result = Ran::of(&mut limited).exits(1).json();
+    assert!(result["reason"].as_str().unwrap().starts_with("the log failed"), "{result}");
+    assert_eq!(result["commands"], scene.read("ran").lines().count());
+    assert_eq!(scene.processes(), [""; 0]);
+
+    scene.run(&["resume", "--last"]).exits(0);
+    assert_eq!(scene.read("ran"), (0..STEPS).map(|step| format!("{step}\n")).collect::<String>());
+}
+
+#[test]
+fn a_damaged_run_is_named_and_not_continued() {
+    let scene = Scene::script([bash("echo rememb$((3))red"), Turn::text("Done.")]);
+    scene.goal(&[]).exits(0);
+    let store = scene.path("../home/flynn/store/data.mdb");
+    let mut bytes = std::fs::read(&store).unwrap();
+    let places: Vec<_> =
+        (0..bytes.len()).filter(|at| bytes[*at..].starts_with(b"rememb3red")).collect();
+    places.into_iter().for_each(|at| bytes[at] ^= 1);
+    std::fs::write(&store, bytes).unwrap();
+
+    scene.run(&["resume", "--last", "Go on."]).exits(1).says("is damaged at event 5");
+    assert_eq!(scene.fake.requests().len(), 2);
+    scene.run(&["runs"]).exits(0);
+}

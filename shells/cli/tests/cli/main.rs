@@ -1,0 +1,15 @@
+//! The real binary, run as a user would against the project's fake provider.
+
+#![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+#![expect(clippy::disallowed_methods, reason = "these tests start the binary and wait for it")]
+
+mod budget;
+mod checks;
+mod config;
+mod confinement;
+mod crashes;
+mod faults;
+mod goal;
+mod local_model;
+mod runs;
+mod scene;
