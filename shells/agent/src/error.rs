@@ -15,6 +15,9 @@ pub enum Error {
     /// This host cannot give the run what it needs, such as a sandbox. Nothing was recorded.
     #[error("{0}")]
     Host(String),
+    /// The run has stopped, so it takes no message. Resume it with one.
+    #[error("the run has stopped")]
+    Stopped,
     /// The log could not be read or written. What it holds can be resumed.
     #[error(transparent)]
     Log(#[from] LogError),

@@ -38,7 +38,7 @@ pub enum Update<'a> {
     Delta(&'a Delta),
 }
 
-/// Reaches a run from another task or thread. Once the run has stopped, it does nothing.
+/// Reaches a run from another task or thread.
 #[derive(Clone, Debug)]
 pub struct Handle(Sender<Input>);
 
@@ -54,6 +54,8 @@ pub struct Report {
     pub reason: String,
     /// The model's closing words; empty if it did not get that far.
     pub answer: String,
+    /// Messages from [`Handle::steer`] that came too late to be recorded. Resume the run to send them.
+    pub unread: Vec<String>,
     /// Everything else that its log says: spend, changed files, the conversation.
     pub mission: Mission,
 }
@@ -66,8 +68,8 @@ impl Handle {
 
     /// Adds a message from the user. Tool calls that have not started are skipped, so that the model reads it first.
     pub fn steer(&self, message: &str) -> Result<(), Error> {
-        _ = self.0.try_send(Input::Steer(agent::message(message, "the message")?));
-        Ok(())
+        let steer = Input::Steer(agent::message(message, "the message")?);
+        self.0.try_send(steer).map_err(|_| Error::Stopped)
     }
 }
 
@@ -145,11 +147,20 @@ async fn drive(
 
         let mission = driver.mission();
         if let Some(ending) = mission.ending() {
+            requests.close();
+            let unread =
+                std::iter::from_fn(|| requests.try_recv().ok()).filter_map(
+                    |request| match request {
+                        Input::Steer(message) => Some(message.to_string()),
+                        _ => None,
+                    },
+                );
             return Ok(Report {
                 run: driver.run(),
                 status: ending.status,
                 reason: ending.reason.clone(),
                 answer: mission.answer().into(),
+                unread: unread.collect(),
                 mission: mission.clone(),
             });
         }

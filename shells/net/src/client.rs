@@ -4,7 +4,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_compat::CompatExt;
 use bytes::Bytes;
 use reqwest::Url;
 use rustls::{ClientConfig, RootCertStore};
@@ -13,6 +12,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use crate::NetError;
 use crate::body::Chunks;
 use crate::error::root_cause;
+use crate::reactor::Reactor;
 
 /// How long [`Reply::release`] waits: about what a new TLS connection would cost.
 const RELEASE_WAIT: Duration = Duration::from_millis(50);
@@ -31,6 +31,7 @@ pub struct Timeouts {
 pub struct Client {
     http: reqwest::Client,
     server: Arc<str>,
+    reactor: Reactor,
 }
 
 impl Client {
@@ -50,7 +51,11 @@ impl Client {
             .retry(reqwest::retry::never());
         let builder = if is_this_machine(&url) { builder.no_proxy() } else { builder };
         let http = builder.build().map_err(|error| NetError::Connect(root_cause(&error)))?;
-        Ok(Self { http, server: url.origin().ascii_serialization().into() })
+        Ok(Self {
+            http,
+            server: url.origin().ascii_serialization().into(),
+            reactor: Reactor::shared()?,
+        })
     }
 
     /// Sends a request to the client's server and waits for the head of the response. Dropping the
@@ -70,8 +75,10 @@ impl Client {
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         // `send` starts a timer at once, so it too must be called inside tokio's context.
-        match async { request.send().await }.compat().await {
-            Ok(response) => Ok(Reply { response, server: self.server.clone() }),
+        match self.reactor.drive(async { request.send().await }).await {
+            Ok(response) => {
+                Ok(Reply { response, server: self.server.clone(), reactor: self.reactor })
+            }
             Err(error) => Err(NetError::from_reqwest(error, &self.server)),
         }
     }
@@ -81,6 +88,7 @@ impl Client {
 pub struct Reply {
     response: reqwest::Response,
     server: Arc<str>,
+    reactor: Reactor,
 }
 
 impl Reply {
@@ -97,7 +105,7 @@ impl Reply {
 
     /// The next piece of the body, or `None` at its orderly end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, NetError> {
-        let chunk = self.response.chunk().compat().await;
+        let chunk = self.reactor.drive(self.response.chunk()).await;
         chunk.map_err(|error| NetError::from_reqwest(error, &self.server))
     }
 
@@ -105,7 +113,7 @@ impl Reply {
     /// can serve the next request.
     pub async fn release(mut self) {
         let drain = async { while let Ok(Some(_)) = self.response.chunk().await {} };
-        let _ = async { tokio::time::timeout(RELEASE_WAIT, drain).await }.compat().await;
+        let _ = self.reactor.drive(async { tokio::time::timeout(RELEASE_WAIT, drain).await }).await;
     }
 }
 

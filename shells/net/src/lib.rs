@@ -3,6 +3,7 @@
 mod body;
 mod client;
 mod error;
+mod reactor;
 
 pub use client::{Client, Reply, Timeouts};
 pub use error::NetError;
