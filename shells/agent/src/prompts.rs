@@ -7,11 +7,7 @@ use flynn_core::Prompts;
 
 use crate::{Error, Home};
 
-pub(crate) fn load(
-    home: Option<&Home>,
-    workspace: &Path,
-    check: Option<&str>,
-) -> Result<Prompts, Error> {
+pub(crate) fn load(home: Option<&Home>, workspace: &Path) -> Result<Prompts, Error> {
     let users = |name: &str| home.map_or(Ok(None), |home| home.read(name));
     let prompt = |name: &str, built_in: &str| match users(&format!("prompts/{name}"))? {
         Some(text) if text.trim().is_empty() => Err(Error::Config(format!(
@@ -22,9 +18,6 @@ pub(crate) fn load(
 
     let mut system = prompt("system.md", include_str!("../prompts/system.md"))?;
     _ = write!(system, "\n\nProject folder: {}", workspace.display());
-    if let Some(command) = check {
-        _ = write!(system, "\nWhen you finish, this check is run for you: {command}");
-    }
     if let Some(text) = users("AGENTS.md")? {
         _ = write!(system, "\n\n# The user's instructions\n\n{}", text.trim());
     }

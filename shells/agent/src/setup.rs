@@ -58,9 +58,9 @@ pub(crate) fn session(
         .map(|command| check(workspace, command, earlier_check))
         .transpose()?;
     // Kept as they were, so that the provider's cache of the conversation stays good.
-    let prompts = match earlier.filter(|earlier| earlier.check == check) {
+    let prompts = match earlier {
         Some(earlier) => earlier.prompts.clone(),
-        None => prompts::load(agent.home.as_ref(), workspace, config.verify.as_deref())?,
+        None => prompts::load(agent.home.as_ref(), workspace)?,
     };
 
     let grant = settings::grant(&spec, &place, &specs, writable);
