@@ -11,6 +11,8 @@ use crate::{Billing, Message, ModelSpec, Money, Part, Response, Settings, Usage}
 const USUAL_OUTPUT: u64 = 16_384;
 /// A reply that is allowed less than this is not worth asking for.
 const LEAST_OUTPUT: u64 = 1_024;
+/// For guessing how much of the window is taken. Money never rests on it.
+const LIKELY_BYTES_PER_TOKEN: u64 = 3;
 /// Covers the instructions that providers add to a request with tools.
 const REQUEST_OVERHEAD: u64 = 1_024;
 /// Covers the role markers and call ids around one piece of a request.
@@ -167,16 +169,20 @@ impl Hold {
 pub(crate) fn reserve(
     settings: &Settings,
     ledger: &Ledger,
-    input_bound: u64,
+    gauge: &Gauge,
     truncations: u32,
 ) -> Result<Hold, Reservation> {
     let model = &settings.model;
+    let (counted, uncounted) = gauge.next_input(settings);
+    let input_bound = counted.saturating_add(uncounted);
     let with_output = |limit| Reservation::new(model, input_bound, limit);
     let fits = |limit| settings.ceiling.allows(ledger.committed().plus(with_output(limit).hold));
 
-    let half_window = model.context_window.map_or(u64::MAX, |window| window / 2);
-    let mut most =
-        (USUAL_OUTPUT << truncations.min(4)).min(model.max_output).min(half_window).max(1);
+    // Some servers refuse a request whose input and limit together pass the window.
+    let likely_input = counted.saturating_add(uncounted / LIKELY_BYTES_PER_TOKEN);
+    let room =
+        model.context_window.unwrap_or(u64::MAX).saturating_sub(likely_input).max(LEAST_OUTPUT);
+    let mut most = (USUAL_OUTPUT << truncations.min(4)).min(model.max_output).min(room).max(1);
     let mut least = LEAST_OUTPUT.min(most);
     if !fits(least) {
         return Err(with_output(least));
@@ -268,8 +274,8 @@ impl Size {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Gauge {
     conversation: Size,
-    /// The last reported input and output, plus the bound of all that was added since.
-    from_report: Option<u64>,
+    /// The last reported input and output, and the conversation's bound at that time.
+    report: Option<(u64, u64)>,
 }
 
 impl Gauge {
@@ -284,19 +290,23 @@ impl Gauge {
         let size = Size::of_message(message);
         self.conversation.text += size.text;
         self.conversation.bound += size.bound;
-        self.from_report = self.from_report.map(|tokens| tokens.saturating_add(size.bound));
     }
 
     pub(crate) fn report(&mut self, usage: &Usage) {
-        self.from_report = Some(usage.total());
-    }
-
-    pub(crate) fn input_bound(&self, settings: &Settings) -> u64 {
-        self.from_report
-            .unwrap_or_else(|| Size::of_preamble(settings).bound + self.conversation.bound)
+        self.report = Some((usage.total(), self.conversation.bound));
     }
 
     pub(crate) fn text_bytes(&self) -> u64 {
         self.conversation.text
+    }
+
+    /// The tokens that were counted, and the bound of what was not.
+    fn next_input(&self, settings: &Settings) -> (u64, u64) {
+        match self.report {
+            Some((counted, bound_then)) => {
+                (counted, self.conversation.bound.saturating_sub(bound_then))
+            }
+            None => (0, Size::of_preamble(settings).bound + self.conversation.bound),
+        }
     }
 }

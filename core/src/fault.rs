@@ -47,6 +47,8 @@ pub enum FaultKind {
     Quota,
     /// The conversation no longer fits the model's window.
     ContextOverflow,
+    /// There is no such model or API at that URL.
+    Misdirected,
     /// The provider will not take this request.
     BadRequest,
     /// The model or a content filter declined to answer.
@@ -68,6 +70,7 @@ impl fmt::Display for Fault {
             FaultKind::Auth => "the provider did not accept the key",
             FaultKind::Quota => "the account has no credit left",
             FaultKind::ContextOverflow => "the conversation is too long for the model",
+            FaultKind::Misdirected => "the model was not found there",
             FaultKind::BadRequest => "the provider rejected the request",
             FaultKind::Refused => "the model declined to answer",
             FaultKind::Stopped => "the call was stopped",

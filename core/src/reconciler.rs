@@ -179,15 +179,15 @@ fn call_model(step: &mut Deciding<'_>) {
         let reason = format!("the turn limit of {} was reached", settings.limits.turns);
         return stop(step, Status::OutOfBudget, reason);
     }
-    let input_bound = mission.gauge.input_bound(&settings);
-    let hold = match budget::reserve(&settings, &mission.ledger, input_bound, mission.truncations) {
-        Ok(hold) => hold,
-        Err(least) => {
-            let message = budget::shortfall(&settings.ceiling, &mission.ledger, least.hold);
-            let refused = Refused::new(Refusal::OverBudget, message);
-            return reject_and_stop(step, Action::Model(least), refused, Status::OutOfBudget);
-        }
-    };
+    let hold =
+        match budget::reserve(&settings, &mission.ledger, &mission.gauge, mission.truncations) {
+            Ok(hold) => hold,
+            Err(least) => {
+                let message = budget::shortfall(&settings.ceiling, &mission.ledger, least.hold);
+                let refused = Refused::new(Refusal::OverBudget, message);
+                return reject_and_stop(step, Action::Model(least), refused, Status::OutOfBudget);
+            }
+        };
     let action = Action::Model(hold.reservation());
     let permit = match governor::admit_model(&settings, next_call(mission)) {
         Ok(permit) => permit,

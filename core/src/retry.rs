@@ -24,7 +24,9 @@ pub(crate) fn remedy(mission: &Mission, fault: &Fault) -> Remedy {
     match fault.kind {
         // Providers do not say reliably which part of a request they refused.
         BadRequest | ContextOverflow if mission.has_images() => Remedy::DropImages,
-        BadRequest | ContextOverflow | Auth | Quota | Refused => Remedy::GiveUp(fault.to_string()),
+        BadRequest | ContextOverflow | Misdirected | Auth | Quota | Refused => {
+            Remedy::GiveUp(fault.to_string())
+        }
         Unreachable | Stalled | Cut | Malformed | Empty | RateLimited | Unavailable | Stopped => {
             let attempts = mission.model_failures;
             let asked = fault.retry_after_ms.unwrap_or(0);

@@ -30,12 +30,16 @@ fn the_output_limit_shrinks_to_exactly_what_remains() {
 }
 
 #[test]
-fn the_output_limit_fits_the_model() {
+fn the_output_limit_fits_the_model_and_what_is_left_of_its_window() {
     assert_eq!(Bench::with(|it| it.model.max_output = 512).request().output_limit, 512);
-    assert_eq!(
-        Bench::with(|it| it.model.context_window = Some(8_192)).request().output_limit,
-        4_096
-    );
+
+    let mut bench = Bench::with(|it| it.model.context_window = Some(8_192));
+    for (counted, limits) in [(6_000, 2_000..2_192), (8_000, 1_024..1_025)] {
+        let reply = response(vec![call("bash", "true")], Finish::Complete);
+        bench.respond(Response { billing: Billing::Final(usage(counted, 10)), ..reply });
+        bench.finish_tool("true", ToolOutput::text("ok"));
+        assert!(limits.contains(&bench.request().output_limit));
+    }
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn retry_after_is_obeyed_and_can_be_cancelled() {
 #[test]
 fn a_lasting_fault_stops_at_once_and_stays_resumable() {
     use FaultKind::*;
-    for kind in [Auth, Quota, BadRequest, ContextOverflow, Refused] {
+    for kind in [Auth, Quota, Misdirected, BadRequest, ContextOverflow, Refused] {
         let mut bench = Bench::start();
         assert_eq!(bench.fail(Fault::new(kind, "because")), ["dispatch.end", "outcome.recorded"]);
         assert!(bench.reason().ends_with("because"));

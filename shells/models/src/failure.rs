@@ -107,7 +107,7 @@ impl Head {
         }
         let format = if is_markup(body) { "a web page" } else { "plain JSON" };
         let message = format!("{address} sent {format}, not an event stream; check the base URL");
-        Fault::new(FaultKind::BadRequest, message)
+        Fault::new(FaultKind::Misdirected, message)
     }
 }
 
@@ -174,12 +174,13 @@ impl ProviderError {
     /// The order matters: spend caps come as 429s, and rate limits can read like overflows.
     fn kind(&self, status: u16) -> FaultKind {
         match status {
-            300..=399 => FaultKind::BadRequest,
+            300..=399 => FaultKind::Misdirected,
             _ if status == 402 || self.mentions(QUOTA) => FaultKind::Quota,
             _ if self.mentions(POLICY) => FaultKind::Refused,
             401 | 403 => FaultKind::Auth,
             _ if status == 429 || self.mentions(RATE_LIMIT) => FaultKind::RateLimited,
             _ if status == 413 || self.mentions(OVERFLOW) => FaultKind::ContextOverflow,
+            404 | 405 => FaultKind::Misdirected,
             408 | 409 | 500.. => FaultKind::Unavailable,
             _ => FaultKind::BadRequest,
         }

@@ -125,9 +125,7 @@ impl Reply {
         let complete = finish == Finish::Complete;
         let blocks = self.blocks.into_iter().take(limits::REPLY_PARTS);
         let parts: Vec<_> = blocks.filter_map(|block| block.into_part(complete)).collect();
-        // Servers that do not count report zeros, which must not make a call free.
-        let counted = self.usage.total_input() > 0 && (self.usage.output > 0 || parts.is_empty());
-        let billing = if self.usage_is_final && counted { Billing::Final } else { Billing::Open };
+        let billing = if self.usage_is_final { Billing::Final } else { Billing::Open };
         Response { parts, finish, billing: billing(self.usage) }
     }
 }

@@ -27,7 +27,8 @@ fn a_bare_status_is_classified() {
         (&[429], RateLimited),
         (&[413], ContextOverflow),
         (&[408, 409, 500, 502, 503, 529], Unavailable),
-        (&[101, 301, 307, 400, 404, 422], BadRequest),
+        (&[101, 400, 422], BadRequest),
+        (&[301, 307, 404, 405], Misdirected),
     ] {
         for status in statuses {
             let fault = rejected(*status, &[], "");
@@ -147,8 +148,8 @@ fn an_error_inside_a_200_is_classified_and_still_billed() {
 #[test]
 fn a_200_that_is_not_a_stream_says_what_it_is() {
     for (body, kind, hint) in [
-        ("\n<!doctype html>", BadRequest, "a web page"),
-        (r#"{"choices":[]}"#, BadRequest, "plain JSON"),
+        ("\n<!doctype html>", Misdirected, "a web page"),
+        (r#"{"choices":[]}"#, Misdirected, "plain JSON"),
         (r#"{"error":{"code":429,"message":"slow down"}}"#, RateLimited, "slow down"),
         ("", Cut, "no final event"),
     ] {

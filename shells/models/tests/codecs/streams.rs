@@ -272,8 +272,8 @@ fn chat_counts_do_not_overlap_and_are_final_only_when_believable() {
         (counts(100, 5, "prompt_cache_hit_tokens", json!(64)), Final(usage([36, 64, 0, 5]))),
         (counts(100, 5, "total_tokens", json!(150)), Final(usage([100, 0, 0, 50]))),
         (counts(1, 5, "cached_tokens", json!(1e30)), Final(usage([0, u64::MAX, 0, 5]))),
-        (counts(0, 0, "total_tokens", json!(0)), Open(usage([0; 4]))),
-        (counts(100, 0, "total_tokens", json!(100)), Open(usage([100, 0, 0, 0]))),
+        (counts(0, 0, "total_tokens", json!(0)), Final(usage([0; 4]))),
+        (counts(100, 0, "total_tokens", json!(100)), Final(usage([100, 0, 0, 0]))),
         (json!({"prompt_tokens": 100, "completion_tokens": -1}), Open(usage([100, 0, 0, 0]))),
         (json!(null), Open(usage([0; 4]))),
     ] {
