@@ -39,8 +39,8 @@ impl Target {
             return Err(unusable("it has a NUL in it"));
         }
         // Taken literally it would make a folder named `~`, which is dangerous to remove.
-        if path == "~" || path.starts_with("~/") {
-            return Err(unusable("~ is not expanded, so give the absolute path"));
+        if let Some(first @ ("~" | "$HOME" | "$TMPDIR" | "${TMPDIR}")) = path.split('/').next() {
+            return Err(unusable(&format!("{first} is not expanded, so give the absolute path")));
         }
         let real = resolve::real_path(root, Path::new(path))
             .map_err(|_| unusable("its symbolic links form a loop"))?;
