@@ -32,6 +32,7 @@ pub(crate) fn choose(config: &Config) -> Result<ModelSpec, Error> {
                 "{name} needs a base URL, such as --base-url http://localhost:8080/v1"
             ))
         })?;
+    refuse_secret_query(&base_url)?;
     let options = [
         ("api_version", &config.api_version),
         ("auth_header", &config.auth_header),
@@ -74,6 +75,18 @@ fn named(id: &str) -> Result<(&'static Provider, &str), Error> {
             names.join(", ")
         ))
     })
+}
+
+/// The URL is recorded, and a query is where gateways put keys. Azure's version is known to be none.
+fn refuse_secret_query(base_url: &str) -> Result<(), Error> {
+    match base_url.split_once('?') {
+        Some((_, query)) if !query.starts_with("api-version=") || query.contains('&') => {
+            Err(Error::config(
+                "the base URL is recorded, so its query may hold only api-version; put a key in the provider's variable",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn variable(name: &str) -> Option<String> {

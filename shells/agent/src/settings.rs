@@ -91,14 +91,14 @@ pub(crate) fn grant(
     Grant(granted)
 }
 
-/// The folders that a run may write besides its workspace and temp folder.
+/// The folders that a run may write besides its workspace and temp folder, if they are still there.
 fn further_writable(settings: &Settings) -> Vec<PathBuf> {
     let Place { workspace, temp, .. } = &settings.place;
     let further = settings.grant.0.iter().filter_map(|granted| match granted {
         Capability::Write(path) if path != workspace && path != temp => Some(path.into()),
         _ => None,
     });
-    further.collect()
+    further.filter(|folder: &PathBuf| folder.is_dir()).collect()
 }
 
 /// The config that gives `settings` again.

@@ -50,7 +50,6 @@ pub(crate) fn session(
 
     let (specs, tools): (Vec<_>, Vec<_>) =
         offered(agent, config, builtin::tools(workspace, shell.as_ref()))?.into_iter().unzip();
-    let earlier = earlier.filter(|earlier| earlier.place.workspace == place.workspace);
     let earlier_check = earlier.and_then(|earlier| earlier.check.as_ref());
     let check = config
         .verify
@@ -58,7 +57,7 @@ pub(crate) fn session(
         .map(|command| check(workspace, command, earlier_check))
         .transpose()?;
     // Kept as they were, so that the provider's cache of the conversation stays good.
-    let prompts = match earlier {
+    let prompts = match earlier.filter(|earlier| earlier.place.workspace == place.workspace) {
         Some(earlier) => earlier.prompts.clone(),
         None => prompts::load(agent.home.as_ref(), workspace)?,
     };

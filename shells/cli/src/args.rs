@@ -30,14 +30,24 @@ pub struct Cli {
 pub enum Command {
     /// Drive a goal to its end: the answer on stdout, progress on stderr
     #[command(after_help = EXIT_CODES)]
-    Goal(Goal),
+    Goal(WithFlags<Goal>),
     /// Continue a run, with its own settings unless flags change them
     #[command(after_help = EXIT_CODES, override_usage = "flynn resume [OPTIONS] <RUN|--last> [MESSAGE]")]
-    Resume(Resume),
+    Resume(WithFlags<Resume>),
     /// List runs, the newest first
-    Runs(Runs),
+    Runs(WithFlags<Runs>),
     /// Show what a run did and spent
-    Status(Status),
+    Status(WithFlags<Status>),
+}
+
+/// A command's own arguments, and the run's flags that follow it. Those are not clap's global flags,
+/// which would drop a list given before the command.
+#[derive(Args)]
+pub struct WithFlags<T: Args> {
+    #[command(flatten)]
+    pub own: T,
+    #[command(flatten)]
+    pub flags: RunFlags,
 }
 
 #[derive(Args)]
@@ -85,43 +95,43 @@ pub struct Status {
 #[command(next_help_heading = "Options of a run")]
 pub struct RunFlags {
     /// With provider anthropic, openai or openai-compatible [default: the one whose key is set]
-    #[arg(long, global = true, value_name = "PROVIDER:MODEL")]
+    #[arg(long, value_name = "PROVIDER:MODEL")]
     model: Option<String>,
     /// Where the provider is served, as its own SDK takes it
-    #[arg(long, global = true, value_name = "URL")]
+    #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The model's window, in tokens
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, value_name = "N")]
     context_window: Option<u64>,
     /// US dollars per million tokens, in place of the catalog's price
-    #[arg(long, global = true, value_name = "IN,OUT", value_parser = parse_price)]
+    #[arg(long, value_name = "IN,OUT", value_parser = parse_price)]
     price: Option<Price>,
     /// The project's folder [default: the current one]
-    #[arg(long, global = true, value_name = "DIR")]
-    pub cwd: Option<PathBuf>,
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
     /// A command that exits with 0 when the goal is met
-    #[arg(long, global = true, value_name = "CMD")]
+    #[arg(long, value_name = "CMD")]
     verify: Option<String>,
     /// The most that the run may cost [default: 10]
-    #[arg(long, global = true, value_name = "USD")]
+    #[arg(long, value_name = "USD")]
     max_cost: Option<Money>,
     /// The most tokens that it may use [default: 20000000 if the model is free or has no price]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
     /// The most replies from the model [default: 500]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
     /// Offer only these of bash, read, write, edit, glob, grep, ls, job
-    #[arg(long, global = true, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// A further folder that may be read and written; repeat for more
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     allow_write: Vec<PathBuf>,
     /// An environment variable that commands may see; repeat for more
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
     /// Accepted for scripts. No run is learned from.
-    #[arg(long, global = true, hide = true)]
+    #[arg(long, hide = true)]
     no_learn: bool,
 }
 

@@ -12,9 +12,9 @@ mod work;
 use std::process::ExitCode;
 
 use clap::Parser;
-use flynn_agent::Home;
+use flynn_agent::{Config, Home};
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, RunFlags};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
@@ -25,10 +25,11 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, json, data_dir, flags }: Cli) -> Result<ExitCode, Failure> {
     let home = data_dir.map(Home::at).map_or_else(Home::locate, Ok)?;
+    let both = |after: RunFlags| Config::from(after).or(flags.into());
     match command {
-        Command::Goal(goal) => work::goal(home, goal, flags.into(), json),
-        Command::Resume(resume) => work::resume(home, resume, flags.into(), json),
-        Command::Runs(runs) => inspect::runs(&home, runs, json),
-        Command::Status(status) => inspect::status(&home, status, flags.cwd, json),
+        Command::Goal(goal) => work::goal(home, goal.own, both(goal.flags), json),
+        Command::Resume(resume) => work::resume(home, resume.own, both(resume.flags), json),
+        Command::Runs(runs) => inspect::runs(&home, runs.own, json),
+        Command::Status(status) => inspect::status(&home, status.own, both(status.flags).cwd, json),
     }
 }

@@ -5,10 +5,8 @@ use std::process::{self, ExitCode};
 use std::sync::Arc;
 
 use async_signal::{Signal, Signals};
-use flynn_agent::{Agent, Config, Error, Handle, Home, Report, Run, Store, Update};
+use flynn_agent::{Agent, Config, Handle, Home, Report, Run, RunId, Store, Update};
 use flynn_core::Status;
-use smol::future::FutureExt;
-use smol::stream::StreamExt;
 
 use crate::args::{Goal, Resume};
 use crate::failure::{Failure, INTERRUPTED, exit_code};
@@ -27,6 +25,9 @@ pub fn resume(home: Home, resume: Resume, flags: Config, json: bool) -> Result<E
     // With `--last`, the one word that follows is the message.
     let (run, message) =
         if resume.last { (None, resume.run) } else { (resume.run, resume.message) };
+    if resume.last && message.as_ref().is_some_and(|word| word.parse::<RunId>().is_ok()) {
+        return Err(Failure::usage("give a run's id or --last, not both"));
+    }
     let store = Arc::new(home.open_store()?);
     let run = inspect::find(&store, run.as_deref(), flags.cwd.as_deref())?;
     let agent = Agent::new(Config::default()).log(store.clone()).home(home);
@@ -47,18 +48,17 @@ fn objective(goal: Goal) -> Result<String, Failure> {
 }
 
 fn drive(run: Run, store: &Store, json: bool) -> Result<ExitCode, Failure> {
-    let (id, handle) = (run.id(), run.handle());
-    let signals = Signals::new([Signal::Int, Signal::Term]).map_err(Failure::usage)?;
+    let id = run.id();
+    cancel_on_signals(run.handle()).map_err(Failure::usage)?;
     let run = if json { with_json_events(run) } else { with_progress(run) };
-    let (status, reason, mission) =
-        match smol::block_on(cancel_on(signals, handle).or(run.into_future())) {
-            Ok(Report { status, reason, mission, .. }) => (status, reason, mission),
-            // The log failed. The report comes from what it does hold.
-            Err(error) => match flynn_driver::fold(store, id) {
-                Ok(mission) => (Status::Failed, error.to_string(), mission),
-                Err(_) => return Err(error.into()),
-            },
-        };
+    let (status, reason, mission) = match run.wait() {
+        Ok(Report { status, reason, mission, .. }) => (status, reason, mission),
+        // The log failed. The report comes from what it does hold.
+        Err(error) => match flynn_driver::fold(store, id) {
+            Ok(mission) => (Status::Failed, error.to_string(), mission),
+            Err(_) => return Err(error.into()),
+        },
+    };
 
     if json {
         terminal::unless_reader_left(json::print(&json::result(
@@ -104,10 +104,15 @@ fn with_json_events(run: Run) -> Run {
     })
 }
 
-/// The first signal stops the run in good order. The second leaves at once, which the run survives as a crash.
-async fn cancel_on(mut signals: Signals, handle: Handle) -> Result<Report, Error> {
-    signals.next().await;
-    handle.cancel();
-    signals.next().await;
-    process::exit(INTERRUPTED.into())
+/// The first signal stops the run in good order. The second leaves at once, which the run survives as
+/// a crash. It has its own thread because the run's can be blocked on a reader that has paused.
+fn cancel_on_signals(handle: Handle) -> io::Result<()> {
+    let mut signals = smol::stream::block_on(Signals::new([Signal::Int, Signal::Term])?);
+    std::thread::Builder::new().spawn(move || {
+        signals.next();
+        handle.cancel();
+        signals.next();
+        process::exit(INTERRUPTED.into())
+    })?;
+    Ok(())
 }

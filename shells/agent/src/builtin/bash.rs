@@ -21,6 +21,9 @@ struct Arguments {
     command: String,
     timeout: Option<f64>,
     background: Option<bool>,
+    /// Models add it out of habit. Any other stray field, such as a folder, would change the meaning.
+    #[serde(rename = "description")]
+    _description: Option<String>,
 }
 
 impl Tool for Bash {

@@ -58,3 +58,12 @@ fn the_check_is_confined_and_timed() {
     scene.goal(&["--verify", "sleep 300"]).exits(3).says("Timed out after 1 s");
     scene.goal(&["--verify", " "]).exits(2).says("the check command is empty");
 }
+
+#[test]
+fn the_flag_survives_a_move_of_the_project() {
+    let scene = Scene::script([bash("echo true > check.sh"), Turn::text("All pass.")]);
+    scene.write("../before/check.sh", "false\n");
+    scene.goal(&["--verify", "sh check.sh", "--cwd", "../before"]).exits(0);
+    std::fs::rename(scene.path("../before"), scene.path("../after")).unwrap();
+    scene.run(&["resume", "--last", "--cwd", "../after"]).exits(0).says("check.sh (modified)");
+}

@@ -100,10 +100,11 @@ fn a_project_s_own_files_name_no_key_endpoint_or_command() {
 #[test]
 fn bad_flags_are_usage_errors() {
     let scene = answering(Protocol::Chat);
-    let cases: [(&[&str], &str); 7] = [
+    let cases: [(&[&str], &str); 8] = [
         (&["--model", "gpt-5"], "PROVIDER:MODEL"),
         (&["--model", "openai-compatible:x"], "--base-url"),
         (&["--base-url", "localhost:8080"], "http"),
+        (&["--base-url", "http://localhost:1/v1?key=secret"], "only api-version"),
         (&["--max-cost", "ten"], "US dollars"),
         (&["--price", "3"], "IN,OUT"),
         (&["--cwd", "nowhere"], "cannot use the folder nowhere"),

@@ -191,3 +191,20 @@ fn a_damaged_run_is_named_and_not_continued() {
     assert_eq!(scene.fake.requests().len(), 2);
     scene.run(&["runs"]).exits(0);
 }
+
+#[test]
+fn signals_end_a_run_whose_reader_has_paused() {
+    let scene = Scene::new(
+        Protocol::Chat,
+        Fake::with(|request| bash(&format!("seq {} 9000", request.replies()))),
+    );
+    let mut child = scene.spawn(&["goal", "Count.", "--json"]);
+    // The third output does not fit in the pipe.
+    eventually("the pipe is about to fill", || scene.fake.requests().len() >= 2);
+    std::thread::sleep(Duration::from_millis(200));
+    eventually("it exits", || {
+        signal(&child, Signal::INT);
+        child.try_wait().unwrap().is_some()
+    });
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}

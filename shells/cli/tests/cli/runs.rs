@@ -76,3 +76,17 @@ fn a_run_whose_project_moved_is_found_but_works_elsewhere_only_when_told() {
     scene.run(&["resume", &run, "More.", "--cwd", "../after"]).exits(0);
     assert!(scene.results()[0].ends_with("/after"));
 }
+
+#[test]
+fn lists_add_up_around_the_command_and_a_folder_that_is_gone_does_not_block_a_resume() {
+    let scene = Scene::script([bash("touch ../a/made ../b/made"), Turn::text("Done.")]);
+    ["../a/file", "../b/file"].iter().for_each(|file| scene.write(file, ""));
+    let run = id(&scene
+        .run(&["--allow-write", "../a", "goal", "Go.", "--allow-write", "../b", "--json"])
+        .json());
+    assert!(scene.path("../a/made").exists() && scene.path("../b/made").exists());
+
+    std::fs::remove_dir_all(scene.path("../a")).unwrap();
+    scene.run(&["resume", &run]).exits(0);
+    scene.run(&["resume", &run, "--last"]).exits(2).says("not both");
+}
