@@ -115,7 +115,9 @@ impl IntoFuture for Run {
             let Self { mut driver, session, first, watchers, requests, handle: _keeps_open } = self;
             let report = drive(&mut driver, &session, first, watchers, &requests).await;
             // The lease outlasts the commands, so that a resume never works beside them.
-            session.close().await;
+            let finished =
+                matches!(report, Ok(Report { status: Status::Verified | Status::Unverified, .. }));
+            session.close(finished).await;
             drop(driver);
             report
         })

@@ -22,8 +22,8 @@ pub(crate) struct Session {
     pub(crate) tools: BTreeMap<String, Arc<dyn Tool>>,
     pub(crate) hooks: Vec<Arc<dyn Hook>>,
     pub(crate) shell: Option<Arc<Shell>>,
-    /// Last, so that it is removed once the commands are gone.
-    pub(crate) _temp: TempFolder,
+    /// Last, so that it is dropped once the commands are gone.
+    pub(crate) temp: TempFolder,
 }
 
 impl Session {
@@ -101,10 +101,13 @@ impl Session {
         })
     }
 
-    /// Returns once no process of the run is left.
-    pub(crate) async fn close(self) {
+    /// Returns once no process of the run is left. An unfinished run keeps its temp files for a resume.
+    pub(crate) async fn close(self, finished: bool) {
         if let Some(shell) = &self.shell {
             shell.stop_all().await;
+        }
+        if finished {
+            smol::unblock(|| self.temp.discard()).await;
         }
     }
 }

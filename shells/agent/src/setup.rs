@@ -80,7 +80,7 @@ pub(crate) fn session(
         tools,
         hooks: agent.hooks.clone(),
         shell,
-        _temp: temp_folder,
+        temp: temp_folder,
     })
 }
 

@@ -1,7 +1,7 @@
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
 
-/// A folder that only this user can enter, removed on drop. Drop it after its `Shell`.
+/// A folder that only this user can enter. Dropping it removes it if it is empty.
 #[derive(Debug)]
 pub struct TempFolder {
     path: PathBuf,
@@ -25,14 +25,19 @@ impl TempFolder {
     pub fn path(&self) -> &Path {
         &self.path
     }
-}
 
-impl Drop for TempFolder {
-    fn drop(&mut self) {
+    /// Removes it with all that it holds. End its commands first.
+    pub fn discard(self) {
         if fs::remove_dir_all(&self.path).is_err() {
             unlock_folders(&self.path);
             let _ = fs::remove_dir_all(&self.path);
         }
+    }
+}
+
+impl Drop for TempFolder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.path);
     }
 }
 

@@ -90,3 +90,17 @@ fn lists_add_up_around_the_command_and_a_folder_that_is_gone_does_not_block_a_re
     scene.run(&["resume", &run]).exits(0);
     scene.run(&["resume", &run, "--last"]).exits(2).says("not both");
 }
+
+#[test]
+fn temp_files_last_until_the_run_finishes() {
+    let scene = Scene::script([
+        bash("echo kept > $TMPDIR/note"),
+        bash("cat $TMPDIR/note"),
+        Turn::text("Done."),
+    ]);
+    scene.goal(&["--max-turns", "1"]).exits(4);
+    scene.run(&["resume", "--last", "--tools", "bsah"]).exits(2);
+    scene.run(&["resume", "--last", "--max-turns", "9"]).exits(0);
+    assert_eq!(scene.results()[1], "kept");
+    assert_eq!(scene.root.join("tmp").read_dir().unwrap().count(), 0);
+}

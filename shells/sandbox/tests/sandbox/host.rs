@@ -1,0 +1,158 @@
+//! What happens around the host process. A test that needs a host to itself starts this test
+//! binary again, and plays the host's part there.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use flynn_sandbox::{JobState, Shell};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::fixture::{DAEMON, World, block_on, eventually, is_running, policy_at, run, text};
+
+/// Set in the host to its world's root.
+const HOST_ROOT: &str = "FLYNN_TEST_HOST_ROOT";
+
+fn host_root() -> Option<PathBuf> {
+    env::var_os(HOST_ROOT).map(PathBuf::from)
+}
+
+/// Starts the calling test as a host, in a process group of its own. `launcher` is shell text
+/// that ends by running the words after it.
+fn start_host(world: &World, launcher: &str) -> Child {
+    Command::new("bash")
+        .args(["-c", &format!("{launcher} \"$@\""), "bash"])
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap()])
+        .current_dir(world.path("work"))
+        .env_clear()
+        .env("PATH", env::var_os("PATH").unwrap())
+        .env("HOME", world.path("home"))
+        .env(HOST_ROOT, &world.root)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .process_group(0)
+        .spawn()
+        .unwrap()
+}
+
+#[track_caller]
+fn assert_passes(host: Child) {
+    let said = String::from_utf8(host.wait_with_output().unwrap().stdout).unwrap();
+    assert!(said.contains(" 1 passed"), "{said}");
+}
+
+/// Counts by working folder, which finds commands whose pids were never written down.
+fn processes_in(world: &World) -> usize {
+    let workspace = world.path("work");
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .filter(|each| each.path().join("cwd").read_link().is_ok_and(|at| at == workspace))
+        .count()
+}
+
+#[test]
+fn killing_the_host_leaves_no_process() {
+    if let Some(root) = host_root() {
+        let shell = Shell::new(policy_at(&root)).unwrap();
+        text(&shell, &format!("echo $PPID > supervisor; {DAEMON} stray"));
+        block_on(shell.start_job(&format!("{DAEMON} job; sleep 300"))).unwrap();
+        run(&shell, "trap '' TERM HUP; echo $$ > foreground; sleep 300");
+        return;
+    }
+    for kill in [kill_process, kill_process_group] {
+        let world = World::with_probe();
+        let mut host = start_host(&world, "exec");
+        let pids = ["supervisor", "stray", "job", "foreground"].map(|name| world.pid(name));
+        assert_eq!(pids.map(is_running), [true; 4]);
+        kill(Pid::from_child(&host), Signal::KILL).unwrap();
+        host.wait().unwrap();
+        eventually("all die", || !pids.into_iter().any(is_running) && processes_in(&world) == 0);
+    }
+}
+
+#[test]
+fn killing_the_host_at_any_moment_leaves_no_process() {
+    if let Some(root) = host_root() {
+        for _ in 0..1000 {
+            let shell = Shell::new(policy_at(&root)).unwrap();
+            for _ in 0..3 {
+                block_on(shell.start_job(&format!("{DAEMON} job; sleep 300"))).unwrap();
+                text(&shell, "true");
+            }
+        }
+        return;
+    }
+    let world = World::with_probe();
+    for delay in 0..30 {
+        let mut host = start_host(&world, "exec");
+        thread::sleep(Duration::from_millis(2 * delay));
+        host.kill().unwrap();
+        host.wait().unwrap();
+    }
+    eventually("all die", || processes_in(&world) == 0);
+}
+
+#[test]
+fn an_interrupt_for_the_hosts_group_misses_the_commands() {
+    if let Some(root) = host_root() {
+        let shell = Shell::new(policy_at(&root)).unwrap();
+        let job = block_on(shell.start_job("echo $$ > job; sleep 300")).unwrap();
+        io::stdin().read_to_end(&mut Vec::new()).unwrap();
+        assert_eq!(text(&shell, "echo alive"), "alive\n");
+        assert_eq!(shell.read_job(job).unwrap().0, JobState::Running);
+        return;
+    }
+    let world = World::new();
+    let host = start_host(&world, "trap '' INT; exec");
+    world.pid("job");
+    kill_process_group(Pid::from_child(&host), Signal::INT).unwrap();
+    assert_passes(host);
+}
+
+#[test]
+fn commands_inherit_neither_keys_nor_signal_settings() {
+    if let Some(root) = host_root() {
+        let shell = Shell::new(policy_at(&root)).unwrap();
+        assert_eq!(env::var("PROVIDER_API_KEY").unwrap(), "secret");
+        assert!(!text(&shell, "env").contains("secret"));
+        let status = text(&shell, "cat /proc/self/status");
+        assert!(
+            status.contains("SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000"),
+            "{status}"
+        );
+        return;
+    }
+    let world = World::new();
+    assert_passes(start_host(&world, "trap '' INT HUP CHLD; PROVIDER_API_KEY=secret exec"));
+}
+
+#[test]
+fn the_supervisor_holds_none_of_the_hosts_descriptors() {
+    if let Some(root) = host_root() {
+        let lease = File::create(root.join("lease")).unwrap();
+        lease.lock().unwrap();
+        let (mut reader, writer) = io::pipe().unwrap();
+        let _shell = Shell::new(policy_at(&root)).unwrap();
+        drop((lease, writer));
+        File::open(root.join("lease")).unwrap().try_lock().unwrap();
+        rustix::io::ioctl_fionbio(&reader, true).unwrap();
+        assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+        return;
+    }
+    assert_passes(start_host(&World::new(), "exec"));
+}
+
+#[test]
+fn without_landlock_there_is_no_shell() {
+    if let Some(root) = host_root() {
+        let message = Shell::new(policy_at(&root)).err().unwrap().to_string();
+        assert!(message.contains("Landlock") && message.contains("Linux 6.2"), "{message}");
+        return;
+    }
+    assert_passes(start_host(&World::with_probe(), "exec ./probe without-landlock"));
+}
