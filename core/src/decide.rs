@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 use crate::budget::confirmed_usage;
 use crate::{
     Action, CallId, Charge, CheckExit, Effect, Event, Fault, FaultKind, Finish, Input, Mission,
-    Outcome, Record, Reservation, Response, Time, WarningKind, reconciler, spoken, tool_uses,
+    Outcome, Record, Reservation, Response, Status, Time, WarningKind, reconciler, spoken,
+    tool_uses,
 };
 
 /// Real text averages under this many bytes a token, so a smaller count means that text was dropped.
@@ -62,7 +63,8 @@ impl Deciding<'_> {
     fn take(&mut self, input: Input) {
         let mission = self.mission();
         let started = mission.seq() > 0;
-        let working = started && mission.ending.is_none();
+        let working =
+            started && mission.ending.as_ref().is_none_or(|ending| ending.status == Status::Parked);
         match input {
             Input::Start { objective, settings, seed } if !started => {
                 self.emit(Event::RunStarted { objective, settings, seed });
@@ -75,6 +77,14 @@ impl Deciding<'_> {
             }
             Input::Steer(message) if working => self.emit(Event::RunSteered { message }),
             Input::Cancel if working && mission.halt.is_none() => self.emit(Event::RunCancelled {}),
+            Input::Answer { request, digest, approved }
+                if mission
+                    .turn
+                    .asked()
+                    .is_some_and(|asked| (asked.0, asked.1) == (request, &digest)) =>
+            {
+                self.emit(Event::ApprovalAnswered { request, digest, approved });
+            }
             Input::Wake if mission.wake_at().is_some_and(|at| at <= self.now) => {
                 self.emit(Event::RunWoke {});
             }

@@ -47,6 +47,15 @@ pub enum Input {
     Steer(Text),
     /// The user asks the run to stop.
     Cancel,
+    /// The user answers the request from [`Mission::pending_approval`](crate::Mission::pending_approval).
+    Answer {
+        /// The request's number.
+        request: u64,
+        /// Its digest. An answer that names another call is ignored.
+        digest: String,
+        /// Whether the call may run.
+        approved: bool,
+    },
     /// The time from [`Mission::wake_at`](crate::Mission::wake_at) has come.
     Wake,
     /// A call has ended.
@@ -75,6 +84,12 @@ pub enum Event {
     /// The runtime cannot go on. The run fails once nothing is in flight.
     #[serde(rename = "run.halting")]
     RunHalting { reason: String },
+    /// A tool call of the latest reply waits for the user. The request's number is this event's `seq`.
+    #[serde(rename = "approval.requested")]
+    ApprovalRequested { index: u32, digest: String },
+    /// See [`Input::Answer`].
+    #[serde(rename = "approval.answered")]
+    ApprovalAnswered { request: u64, digest: String, approved: bool },
     /// A call was admitted. It may run once this is durable, and is stopped at `deadline`.
     #[serde(rename = "dispatch.start")]
     DispatchStart { call: CallId, action: Action, containment: Containment, deadline: Time },
@@ -117,6 +132,8 @@ impl Event {
             Self::RunCancelled {} => "run.cancelled",
             Self::RunWoke {} => "run.woke",
             Self::RunHalting { .. } => "run.halting",
+            Self::ApprovalRequested { .. } => "approval.requested",
+            Self::ApprovalAnswered { .. } => "approval.answered",
             Self::DispatchStart { .. } => "dispatch.start",
             Self::DispatchRejected { .. } => "dispatch.rejected",
             Self::DispatchStopping { .. } => "dispatch.stopping",
@@ -145,6 +162,9 @@ impl Event {
             Self::RunSteered { message } => Input::Steer(message.clone()),
             Self::RunCancelled {} => Input::Cancel,
             Self::RunWoke {} => Input::Wake,
+            Self::ApprovalAnswered { request, digest, approved } => {
+                Input::Answer { request: *request, digest: digest.clone(), approved: *approved }
+            }
             Self::DispatchEnd { outcome: Outcome::Lost { .. }, .. } => return None,
             Self::DispatchEnd { call, outcome, .. } => Input::Done(*call, outcome.clone()),
             _ => return None,
@@ -173,6 +193,8 @@ pub enum Action {
 pub enum Refusal {
     /// It needs more than the grant gives.
     Denied,
+    /// The user did not approve it.
+    Declined,
     /// It names no tool, or its arguments are not valid.
     Invalid,
     /// The output limit cut it.
@@ -287,6 +309,8 @@ pub enum Status {
     CheckFailed,
     /// A ceiling or the turn limit was reached.
     OutOfBudget,
+    /// It waits for the user's approval. An answer, a message or a cancel sets it going again.
+    Parked,
     /// The user stopped it, or its process died.
     Interrupted,
 }
@@ -300,6 +324,7 @@ impl Status {
             Self::Failed => "failed",
             Self::CheckFailed => "check_failed",
             Self::OutOfBudget => "out_of_budget",
+            Self::Parked => "parked",
             Self::Interrupted => "interrupted",
         }
     }

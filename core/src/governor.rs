@@ -1,9 +1,15 @@
 //! Admits a call or refuses it. Whatever the grant does not cover is denied.
 
 use alloc::format;
+use alloc::string::String;
 use alloc::vec::Vec;
 
-use crate::{Assessment, CallId, Capability, Containment, Intent, Refusal, Settings, Text};
+use sha2::{Digest, Sha256};
+
+use crate::turn::{Approval, Slot};
+use crate::{
+    Assessment, CallId, Capability, Containment, Grant, Intent, Refusal, Settings, Text, ToolUse,
+};
 
 /// Proof that a call was admitted. Only this module makes one, and no effect is built without it.
 #[derive(Debug)]
@@ -34,43 +40,62 @@ impl Refused {
     }
 }
 
+/// What the governor says of a tool call that it does not refuse.
+pub(crate) enum Admission {
+    Run(Permit, Intent),
+    /// The user must approve the call with this digest first.
+    Ask(String),
+}
+
 pub(crate) fn admit_model(settings: &Settings, call: CallId) -> Result<Permit, Refused> {
-    admit(settings, call, [&Capability::Model(settings.model.id())])
+    admit(settings, call, [&Capability::Model(settings.model.id())], &Grant::default())
 }
 
 pub(crate) fn admit_check(settings: &Settings, call: CallId) -> Result<Permit, Refused> {
-    admit(settings, call, [&Capability::Execute])
+    admit(settings, call, [&Capability::Execute], &Grant::default())
 }
 
 pub(crate) fn admit_tool(
     settings: &Settings,
     call: CallId,
-    name: &str,
-    assessment: &Assessment,
-) -> Result<(Permit, Intent), Refused> {
-    if !settings.tools.iter().any(|tool| tool.name == name) {
+    slot: &Slot,
+) -> Result<Admission, Refused> {
+    let name = &slot.tool_use.name;
+    if !settings.tools.iter().any(|tool| tool.name == *name) {
         let names: Vec<&str> = settings.tools.iter().map(|tool| tool.name.as_str()).collect();
         let message = format!("There is no such tool. The tools are: {}.", names.join(", "));
         return Err(Refused::new(Refusal::Invalid, message));
     }
-    match assessment {
-        Assessment::Invalid(why) => Err(Refused::new(Refusal::Invalid, why.clone())),
-        Assessment::Valid(intent) => {
-            let tool = Capability::Tool(name.into());
-            let permit = admit(settings, call, [&tool].into_iter().chain(&intent.needs))?;
-            Ok((permit, intent.clone()))
+    let intent = match &slot.assessment {
+        Assessment::Invalid(why) => return Err(Refused::new(Refusal::Invalid, why.clone())),
+        Assessment::Valid(intent) => intent,
+    };
+    let tool = Capability::Tool(name.clone());
+    let mut needs = [&tool].into_iter().chain(&intent.needs);
+    let permit = admit(settings, call, needs.clone(), &settings.ask)?;
+    match slot.approval {
+        Approval::Declined => {
+            Err(Refused::new(Refusal::Declined, "Not run: the user declined it."))
         }
+        Approval::NotAsked | Approval::Asked { .. }
+            if needs.any(|need| settings.ask.allows(need)) =>
+        {
+            Ok(Admission::Ask(digest(&slot.tool_use)))
+        }
+        _ => Ok(Admission::Run(permit, intent.clone())),
     }
 }
 
+/// `approvable` is what a person could allow besides the grant.
 fn admit<'a>(
     settings: &Settings,
     call: CallId,
     needs: impl IntoIterator<Item = &'a Capability>,
+    approvable: &Grant,
 ) -> Result<Permit, Refused> {
     let mut containment = Containment::InProcess;
     for need in needs {
-        if !settings.grant.allows(need) {
+        if !settings.grant.allows(need) && !approvable.allows(need) {
             let message = format!("Denied: {need} is outside what this run was granted.");
             return Err(Refused::new(Refusal::Denied, message));
         }
@@ -83,4 +108,11 @@ fn admit<'a>(
         }
     }
     Ok(Permit { call, containment })
+}
+
+/// The SHA-256 of the tool's name, a zero byte and the arguments, in hexadecimal.
+fn digest(call: &ToolUse) -> String {
+    let digest =
+        Sha256::new().chain_update(&call.name).chain_update([0]).chain_update(&*call.arguments);
+    digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -158,6 +158,11 @@ impl Mission {
         self.turn.slot(index).map(|slot| (&slot.tool_use, &slot.assessment))
     }
 
+    /// The request that waits for the user: its number, its digest and the call.
+    pub fn pending_approval(&self) -> Option<(u64, &str, &ToolUse)> {
+        self.turn.asked()
+    }
+
     /// When the run wants [`Input::Wake`](crate::Input::Wake), if nothing else happens first.
     pub fn wake_at(&self) -> Option<Time> {
         self.open.values().map(|open| open.deadline).chain(self.retry_at).min()
@@ -173,6 +178,8 @@ impl Mission {
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
         self.updated = record.time;
+        // Whatever follows an outcome has set the run going again.
+        self.ending = None;
         match &record.event {
             Event::RunStarted { objective, settings, seed } => {
                 self.started = record.time;
@@ -189,6 +196,10 @@ impl Mission {
             Event::RunCancelled {} => self.halt_as(Status::Interrupted, "it was cancelled"),
             Event::RunHalting { reason } => self.halt_as(Status::Failed, reason),
             Event::RunWoke {} => {}
+            Event::ApprovalRequested { index, digest } => self.turn.ask(*index, record.seq, digest),
+            Event::ApprovalAnswered { request, approved, .. } => {
+                self.turn.take_answer(*request, *approved)
+            }
             Event::DispatchStart { call, action, containment, deadline } => {
                 self.start_call(action, *containment);
                 let (action, deadline) = (action.clone(), *deadline);
@@ -235,7 +246,9 @@ impl Mission {
             Event::OutcomeRecorded(ending) => {
                 self.ending = Some(ending.clone());
                 self.retry_at = None;
-                self.check_failures = 0;
+                if ending.status != Status::Parked {
+                    self.check_failures = 0;
+                }
             }
         }
         self.keep_conversation_in_order();
@@ -250,7 +263,7 @@ impl Mission {
             self.settings = new.clone();
         }
         self.fresh_from = self.messages.len();
-        (self.ending, self.halt, self.verdict) = (None, None, None);
+        (self.halt, self.verdict) = (None, None);
         (self.fault, self.retry_at, self.model_failures) = (None, None, 0);
         self.truncations = 0;
         self.truncated_in_a_row = self.truncated_in_a_row.min(1);

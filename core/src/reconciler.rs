@@ -4,10 +4,10 @@ use alloc::format;
 use alloc::string::{String, ToString};
 
 use crate::decide::Deciding;
-use crate::governor::{self, Permit, Refused};
+use crate::governor::{self, Admission, Permit, Refused};
 use crate::repetition::{self, Loop};
 use crate::retry::{self, Remedy};
-use crate::turn::Slot;
+use crate::turn::{Approval, Slot};
 use crate::{
     Action, CallId, Capability, Check, CheckExit, Effect, Ending, Event, Fault, Message, Mission,
     NoteKind, Refusal, Request, Status, Text, ToolRun, budget,
@@ -63,13 +63,15 @@ fn advance_turn(step: &mut Deciding<'_>) -> bool {
     let action = Action::Tool { index };
     let admission = match reason_to_skip(mission, slot) {
         Some(refused) => Err(refused),
-        None => {
-            let name = &slot.tool_use.name;
-            governor::admit_tool(&mission.settings, next_call(mission), name, &slot.assessment)
-        }
+        None => governor::admit_tool(&mission.settings, next_call(mission), slot),
     };
     let (permit, intent) = match admission {
-        Ok(admitted) => admitted,
+        Ok(Admission::Run(permit, intent)) => (permit, intent),
+        Ok(Admission::Ask(_)) if slot.approval != Approval::NotAsked => return false,
+        Ok(Admission::Ask(digest)) => {
+            step.emit(Event::ApprovalRequested { index, digest });
+            return true;
+        }
         Err(refused) => {
             reject(step, action, refused);
             return true;
@@ -116,7 +118,7 @@ fn reason_to_skip(mission: &Mission, slot: &Slot) -> Option<Refused> {
     Some(Refused::new(Refusal::Skipped, why))
 }
 
-/// With nothing in flight: deals with a fault, calls the model, runs the check, or stops.
+/// With nothing in flight: parks, deals with a fault, calls the model, runs the check, or stops.
 fn advance_goal(step: &mut Deciding<'_>) -> bool {
     let mission = step.mission();
     if !mission.open.is_empty() {
@@ -124,6 +126,8 @@ fn advance_goal(step: &mut Deciding<'_>) -> bool {
     }
     if let Some(ending) = mission.halt.clone() {
         step.emit(Event::OutcomeRecorded(ending));
+    } else if mission.turn.is_open() {
+        stop(step, Status::Parked, "a tool call waits for approval".into());
     } else if let Some(fault) = mission.fault.clone() {
         handle_fault(step, &fault);
     } else if mission.retry_at.is_some_and(|at| step.now < at) {

@@ -21,6 +21,8 @@ pub struct Settings {
     pub tools: Arc<[ToolSpec]>,
     /// What the run may do.
     pub grant: Grant,
+    /// What a tool call may do only with the user's approval, whether or not the grant covers it.
+    pub ask: Grant,
     /// The check that decides whether the goal is met.
     pub check: Option<Check>,
     /// The most that the run may use.

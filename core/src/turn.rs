@@ -1,5 +1,6 @@
 //! The tool calls of one reply, from when it arrives until each has a result.
 
+use alloc::string::String;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,16 @@ pub(crate) struct Slot {
     /// Whether it was the last part of a truncated reply.
     pub(crate) cut_off: bool,
     pub(crate) starts: u32,
+    pub(crate) approval: Approval,
     state: State,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Approval {
+    NotAsked,
+    Asked { request: u64, digest: String },
+    Given,
+    Declined,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +57,7 @@ impl Turn {
                     .unwrap_or_else(|| Assessment::Invalid("No tool took this call.".into())),
                 cut_off: false,
                 starts: 0,
+                approval: Approval::NotAsked,
                 state: State::Waiting,
             })
             .collect();
@@ -76,6 +87,30 @@ impl Turn {
         if let Some(slot) = self.slots.get_mut(index as usize) {
             slot.state = State::Running;
             slot.starts = slot.starts.saturating_add(1);
+        }
+    }
+
+    /// The waiting call that the user was asked about, with the request's number and digest.
+    pub(crate) fn asked(&self) -> Option<(u64, &str, &ToolUse)> {
+        self.slots.iter().find_map(|slot| match (&slot.state, &slot.approval) {
+            (State::Waiting, Approval::Asked { request, digest }) => {
+                Some((*request, digest.as_str(), &slot.tool_use))
+            }
+            _ => None,
+        })
+    }
+
+    pub(crate) fn ask(&mut self, index: u32, request: u64, digest: &str) {
+        if let Some(slot) = self.slots.get_mut(index as usize) {
+            slot.approval = Approval::Asked { request, digest: digest.into() };
+        }
+    }
+
+    pub(crate) fn take_answer(&mut self, answered: u64, approved: bool) {
+        for slot in &mut self.slots {
+            if matches!(slot.approval, Approval::Asked { request, .. } if request == answered) {
+                slot.approval = if approved { Approval::Given } else { Approval::Declined };
+            }
         }
     }
 

@@ -50,6 +50,7 @@ pub fn settings() -> Settings {
             Capability::Write("/project".into()),
             Capability::Execute,
         ]),
+        ask: Grant::default(),
         check: None,
         ceiling: Ceiling { cost: Some(Money::usd(10)), tokens: None },
         limits: Limits::default(),

@@ -2,6 +2,7 @@
 
 #![expect(clippy::panic, clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
+mod approvals;
 mod bench;
 mod budget;
 mod check;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flynn_core::{Check, Containment, ModelSpec, Place, Settings, ToolSpec};
+use flynn_core::{Check, Containment, Grant, ModelSpec, Place, Settings, ToolSpec};
 use flynn_driver::RunId;
 use flynn_sandbox::{Policy, Shell, TempFolder};
 
@@ -70,6 +70,7 @@ pub(crate) fn session(
         prompts,
         tools: specs.into(),
         grant,
+        ask: Grant::default(),
         check,
         ceiling,
         limits,

@@ -27,6 +27,7 @@ pub fn exit_code(status: Status) -> ExitCode {
         Status::Failed => FAILED,
         Status::CheckFailed => 3,
         Status::OutOfBudget => 4,
+        Status::Parked => 5,
         Status::Interrupted => INTERRUPTED,
     })
 }

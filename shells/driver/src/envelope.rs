@@ -77,7 +77,8 @@ fn actor(event: &Event) -> &'static str {
         Event::RunStarted { .. }
         | Event::RunResumed { .. }
         | Event::RunSteered { .. }
-        | Event::RunCancelled {} => "human",
+        | Event::RunCancelled {}
+        | Event::ApprovalAnswered { .. } => "human",
         Event::DispatchStart { action: Action::Tool { .. }, .. }
         | Event::DispatchEnd { outcome: Outcome::Model { .. } | Outcome::Tool(_), .. } => "agent",
         _ => "system",
@@ -107,6 +108,10 @@ impl Payload {
                 payload.outcome(outcome);
                 payload.amount(["spent_cost", "spent_tokens"], charge.spent);
                 payload.amount(["unconfirmed_cost", "unconfirmed_tokens"], charge.unconfirmed);
+            }
+            Event::ApprovalAnswered { request, approved, .. } => {
+                payload.number("request", *request);
+                payload.set("approved", Value::Flag(*approved));
             }
             Event::CheckRecorded { check, passed } => {
                 payload.number("check", *check);
