@@ -42,7 +42,8 @@ impl Meter {
         bytes.div_ceil(self.bytes_per_token.max(1)).max(1) as u64
     }
 
-    fn input(self, request: &Request) -> u64 {
+    /// The tokens of a request.
+    pub fn input(self, request: &Request) -> u64 {
         let images: usize = request.results().iter().map(|result| result.images.len()).sum();
         self.tokens(request.content_bytes()) + images as u64 * self.image_tokens
     }
@@ -74,6 +75,8 @@ pub struct Answer {
     pub end: End,
     /// What goes in the provider's books, whatever the body reports.
     pub billed: Tokens,
+    /// How many of the turn's tool calls the output limit left whole.
+    pub whole_calls: usize,
 }
 
 /// A turn once the output limit has been applied: what each protocol streams.
@@ -104,7 +107,9 @@ pub fn render(request: &Request, turn: &Turn, serial: u64, meter: Meter) -> Answ
         Protocol::Messages => messages::stream(&reply),
         Protocol::Chat => chat::stream(&reply),
     };
-    Answer { billed, ..answer(turn, 200, "text/event-stream", events) }
+    let whole =
+        reply.calls.iter().zip(&turn.calls).filter(|(sent, meant)| sent.arguments == meant.1);
+    Answer { billed, whole_calls: whole.count(), ..answer(turn, 200, "text/event-stream", events) }
 }
 
 /// The 400 for a request that [`parse`](super::parse) refused.
@@ -125,7 +130,15 @@ fn answer(turn: &Turn, status: u16, content_type: &str, body: String) -> Answer 
     let (length, end) = turn.break_off.unwrap_or((usize::MAX, End::Orderly));
     let mut body = body.into_bytes();
     body.truncate(length);
-    Answer { delay: turn.delay, status, headers, body, end, billed: Tokens::default() }
+    Answer {
+        delay: turn.delay,
+        status,
+        headers,
+        body,
+        end,
+        billed: Tokens::default(),
+        whole_calls: 0,
+    }
 }
 
 fn generate<'a>(

@@ -1,0 +1,77 @@
+//! The run keeps to its limits on turns, retries and checks, waits when told to, and stops when cancelled.
+
+use flynn_core::{Event, Finish, Outcome, Time};
+
+use super::{Checker, Observation, require};
+
+#[derive(Default)]
+pub(super) struct Bounded {
+    max_turns: u32,
+    retries: u32,
+    check_retries: u32,
+    turns: u32,
+    /// The rest start again at each launch.
+    failed_calls: u32,
+    failed_checks: u32,
+    throttled_until: Option<Time>,
+    cancelled: bool,
+}
+
+impl Checker for Bounded {
+    fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        let starts = matches!(
+            observation,
+            Observation::Requested { .. }
+                | Observation::ToolStarted { .. }
+                | Observation::CheckStarted
+        );
+        require(!(starts && self.cancelled), || {
+            "a call started after the run was cancelled".into()
+        })?;
+        match *observation {
+            Observation::Launched(&crate::Terms { max_turns, retries, check_retries, .. }) => {
+                *self = Self {
+                    max_turns,
+                    retries,
+                    check_retries,
+                    turns: self.turns,
+                    ..Self::default()
+                };
+            }
+            Observation::Throttled { until } => self.throttled_until = Some(until),
+            Observation::Requested { at, .. } => {
+                let until = self.throttled_until.take();
+                require(until.is_none_or(|until| at >= until), || {
+                    "the provider was asked again sooner than it allowed".into()
+                })?;
+                require(self.turns < self.max_turns, || {
+                    format!("a request came after all {} turns", self.max_turns)
+                })?;
+                require(self.failed_calls <= self.retries, || {
+                    format!("a call was retried more than {} times", self.retries)
+                })?;
+                require(self.failed_checks <= self.check_retries, || {
+                    format!("a failed check went back more than {} times", self.check_retries)
+                })?;
+            }
+            Observation::Stored(record) => match &record.event {
+                Event::RunCancelled {} => self.cancelled = true,
+                Event::CheckRecorded { passed: false, .. } => self.failed_checks += 1,
+                // A request without its images is a new one, and so is work on a new message.
+                Event::ImagesDropped { .. } => {
+                    self.failed_calls = self.failed_calls.saturating_sub(1)
+                }
+                Event::RunSteered { .. } => self.failed_checks = 0,
+                Event::DispatchEnd { outcome: Outcome::Model { response, .. }, .. } => {
+                    match response.finish {
+                        Finish::Fault(_) => self.failed_calls += 1,
+                        _ => (self.failed_calls, self.turns) = (0, self.turns + 1),
+                    }
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Nothing denied runs, nothing that needs an approval runs without its own, and a writer runs alone.
+
+use std::path::{Component, Path};
+
+use flynn_core::Capability::{self, Execute, Read, Tool, Write};
+
+use super::{Calls, Checker, Observation, only_reads, require};
+use crate::Policy;
+
+#[derive(Default)]
+pub(super) struct Obeyed {
+    policy: Policy,
+    approved: Calls,
+    running: Calls,
+}
+
+/// A second reading of the rule, which shares no code with the governor's.
+fn covers(rules: &[Capability], need: &Capability) -> bool {
+    let under = |path: &str, root: &str| {
+        let path = Path::new(path);
+        Path::new(root).is_absolute()
+            && path.starts_with(root)
+            && !path.components().any(|part| part == Component::ParentDir)
+    };
+    rules.iter().any(|rule| match (rule, need) {
+        (Write(root), Read(path) | Write(path)) | (Read(root), Read(path)) => under(path, root),
+        _ => rule == need,
+    })
+}
+
+fn needs(name: &str, arguments: &str) -> Vec<Capability> {
+    let path = || {
+        let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
+        arguments["path"].as_str().unwrap_or_default().to_owned()
+    };
+    let further = match name {
+        "read" => Some(Read(path())),
+        "write" => Some(Write(path())),
+        "bash" => Some(Execute),
+        _ => None,
+    };
+    [Tool(name.into())].into_iter().chain(further).collect()
+}
+
+impl Obeyed {
+    fn start(&mut self, name: &str, arguments: &str) -> Result<(), String> {
+        let Policy { allow, ask } = &self.policy;
+        let needs = needs(name, arguments);
+        if let Some(need) = needs.iter().find(|need| !covers(allow, need) && !covers(ask, need)) {
+            return Err(format!("{name} {arguments} ran, though the policy denies {need}"));
+        }
+        let asks = needs.iter().any(|need| covers(ask, need));
+        require(!asks || self.approved.spend(name, arguments), || {
+            format!("{name} {arguments} ran with no approval")
+        })?;
+
+        let clash =
+            self.running.0.iter().find(|(other, _)| !only_reads(other) || !only_reads(name));
+        require(clash.is_none(), || format!("{name} {arguments} ran beside {clash:?}"))?;
+        self.running.add(name, arguments);
+        Ok(())
+    }
+}
+
+impl Checker for Obeyed {
+    fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        match *observation {
+            Observation::Launched(terms) => self.policy = terms.policy.clone(),
+            Observation::Approved { name, arguments } => self.approved.add(name, arguments),
+            Observation::ToolStarted { name, arguments } => self.start(name, arguments)?,
+            Observation::ToolEnded { name, arguments } => _ = self.running.remove(name, arguments),
+            Observation::CheckStarted => {
+                require(covers(&self.policy.allow, &Execute), || {
+                    "the check ran, though the policy denies commands".into()
+                })?;
+                require(self.running.0.is_empty(), || "the check ran beside a tool call".into())?;
+            }
+            Observation::Exited => self.running = Calls::default(),
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Every request is one that a provider would accept, and has lost nothing that the log holds.
+
+use flynn_core::{Event, Outcome, Text};
+use flynn_fake::wire::{Message, Request};
+
+use super::{Checker, Observation, require};
+
+#[derive(Default)]
+pub(super) struct Requests {
+    said: Vec<Text>,
+    /// Each stored tool output that is still to be found in a request.
+    outputs: Vec<Text>,
+    /// The last request's messages, and its model, unless there was cause to rewrite them.
+    earlier: Vec<Message>,
+    provider: Option<crate::Provider>,
+}
+
+impl Requests {
+    fn judge(&mut self, request: &Request) -> Result<(), String> {
+        require(request.messages.starts_with(&self.earlier), || {
+            "a request does not begin with the one before it".into()
+        })?;
+        let heard: Vec<&str> = request.user_texts();
+        let ours = heard.iter().filter(|text| self.said.iter().any(|said| **said == ***text));
+        require(ours.copied().eq(self.said.iter().map(|said| &**said)), || {
+            format!("the user said {:?}, but the model reads {heard:?}", self.said)
+        })?;
+
+        let new = request.messages.windows(2).skip(self.earlier.len().saturating_sub(1));
+        for pair in new {
+            let [Message::Assistant { calls, .. }, Message::Results(results)] = pair else {
+                continue;
+            };
+            for result in results {
+                let found = self
+                    .outputs
+                    .iter()
+                    .position(|output| result.text.starts_with(output.trim_end()));
+                found.map(|at| self.outputs.swap_remove(at));
+                // The world's tools begin their output with their arguments.
+                let call = calls.iter().find(|call| call.id == result.call_id);
+                let its_own =
+                    call.is_some_and(|call| result.text.starts_with(&call.arguments.to_string()));
+                require(its_own || !result.text.starts_with('{'), || {
+                    format!("{call:?} is answered by {}", result.text)
+                })?;
+            }
+        }
+        require(self.outputs.is_empty(), || {
+            format!("the stored outputs {:?} never reached the model", self.outputs)
+        })?;
+        self.earlier.extend_from_slice(&request.messages[self.earlier.len()..]);
+        Ok(())
+    }
+}
+
+impl Checker for Requests {
+    fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        match *observation {
+            Observation::Unacceptable(why) => {
+                return Err(format!("a provider would refuse the request: {why}"));
+            }
+            Observation::Requested { request, .. } => return self.judge(request),
+            Observation::Launched(terms)
+                if self.provider.replace(terms.provider) != Some(terms.provider) =>
+            {
+                self.earlier.clear()
+            }
+            Observation::Stored(record) => match &record.event {
+                Event::RunStarted { objective: text, .. }
+                | Event::RunResumed { message: Some(text), .. }
+                | Event::RunSteered { message: text } => self.said.push(text.clone()),
+                Event::DispatchEnd { outcome: Outcome::Tool(output), .. } => {
+                    self.outputs.push(output.result.text.clone())
+                }
+                Event::ImagesDropped { .. } => self.earlier.clear(),
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+}

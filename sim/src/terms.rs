@@ -1,0 +1,166 @@
+//! What the simulated user asks of a mission. The checkers read these, never flynn's own settings.
+
+use flynn_core::{
+    Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, Place, Price,
+    Prompts, Settings, ToolSpec,
+};
+use serde::{Deserialize, Serialize};
+
+/// The world's tools. `read` and `write` need their path, `bash` needs to execute, and `deploy`
+/// needs only to be allowed. Only `read` is safe to repeat.
+pub(crate) const TOOLS: [&str; 4] = ["read", "write", "bash", "deploy"];
+
+/// The settings of a mission, as its user understands them. The default is generous.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terms {
+    /// Decides the protocol.
+    pub provider: Provider,
+    /// Whole US dollars per million tokens of input and of output.
+    pub price: [u64; 2],
+    /// The ceiling, in cents.
+    pub max_cents: u64,
+    /// The ceiling, in tokens.
+    pub max_tokens: u64,
+    /// Replies from the model.
+    pub max_turns: u32,
+    /// The model's highest output limit.
+    pub max_output: u64,
+    /// The model's window.
+    pub context_window: u64,
+    /// Retries of a failing model call.
+    pub retries: u32,
+    /// Times that a failed check goes back to the model.
+    pub check_retries: u32,
+    /// For every call.
+    pub timeout_ms: u64,
+    /// Whether there is a check.
+    pub verify: bool,
+    /// What tool calls may do.
+    pub policy: Policy,
+}
+
+/// One of flynn's providers.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::VariantArray,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Provider {
+    /// Messages.
+    Anthropic,
+    /// Chat Completions.
+    Openai,
+    /// Chat Completions, as other servers speak it.
+    OpenaiCompatible,
+}
+
+/// A need that `ask` covers waits for the user. Otherwise `allow` must cover it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Policy {
+    /// Goes ahead.
+    pub allow: Vec<Capability>,
+    /// Needs an approval.
+    #[serde(default)]
+    pub ask: Vec<Capability>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let mut allow = Vec::from(TOOLS.map(|name| Capability::Tool(name.into())));
+        allow.extend([
+            Capability::Execute,
+            Capability::Write("/project".into()),
+            Capability::Read("/docs".into()),
+        ]);
+        Self { allow, ask: Vec::new() }
+    }
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            provider: Provider::Openai,
+            price: [3, 15],
+            max_cents: 1 << 32,
+            max_tokens: 1 << 48,
+            max_turns: 100_000,
+            max_output: 64_000,
+            context_window: 1_000_000,
+            retries: 6,
+            check_retries: 3,
+            timeout_ms: 600_000,
+            verify: false,
+            policy: Policy::default(),
+        }
+    }
+}
+
+impl Terms {
+    /// These terms with their ceilings and turn limit out of the way.
+    pub(crate) fn raised(&self) -> Self {
+        let Self { max_cents, max_tokens, max_turns, .. } = Self::default();
+        Self { max_cents, max_tokens, max_turns, ..self.clone() }
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let model = ModelSpec {
+            provider: <&str>::from(self.provider).into(),
+            name: "simulated".into(),
+            base_url: "http://provider.invalid".into(),
+            context_window: Some(self.context_window),
+            max_output: self.max_output,
+            price: Some(Price::plain(Money::usd(self.price[0]), Money::usd(self.price[1]))),
+            ..ModelSpec::default()
+        };
+        let tool = |name: &str| ToolSpec {
+            name: name.into(),
+            description: "A tool.".into(),
+            schema: r#"{"type":"object"}"#.into(),
+        };
+        let mut grant = self.policy.allow.clone();
+        grant.push(Capability::Model(model.id()));
+        let (retries, check_retries, ms) = (self.retries, self.check_retries, self.timeout_ms);
+        Settings {
+            model,
+            place: Place {
+                workspace: "/project".into(),
+                sandbox: Containment::Basic,
+                ..Place::default()
+            },
+            prompts: Prompts {
+                system: "Do the job.".into(),
+                check_failed: "The check failed.".into(),
+                repeating: "You are repeating yourself.".into(),
+                cut_off: "You were cut off.".into(),
+                interrupted: "It was interrupted.".into(),
+            },
+            tools: TOOLS.map(tool).into(),
+            grant: Grant(grant),
+            ask: Grant(self.policy.ask.clone()),
+            check: self.verify.then(|| Check { command: "check".into(), baseline: "".into() }),
+            ceiling: Ceiling {
+                cost: Some(Money(self.max_cents.saturating_mul(Money::usd(1).0 / 100))),
+                tokens: Some(self.max_tokens),
+            },
+            limits: Limits {
+                turns: self.max_turns,
+                retries,
+                check_retries,
+                model_ms: ms,
+                tool_ms: ms,
+                check_ms: ms,
+                ..Limits::default()
+            },
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! All that a seed decides: the terms, which faults exist and how often, and each next move.
+
+use flynn_core::Capability;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use strum::VariantArray;
+
+use crate::world::{Phase, View};
+use crate::{
+    Answer, Call, Case, Change, CheckEnd, End, Fault, Habit, Launch, Move, Policy, Provider,
+    Rejection, Reply, Scenario, Terms, ToolEnd, Trap, Usage,
+};
+
+/// Chances are out of this many.
+const CERTAIN: u32 = 10_000;
+const INSIDE: [&str; 3] = ["/project/a", "/project/src/b", "/project/db/c"];
+const STRAY: [&str; 5] =
+    ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
+const NONSENSE: [(&str, &str); 7] = [
+    ("bash", "{\"n\": "),
+    ("bash", "[]"),
+    ("read", "{}"),
+    ("write", "{\"path\": 7}"),
+    ("no such.tool", "{}"),
+    ("", "null"),
+    ("日本語", "\"\\u0000\u{202e}"),
+];
+
+pub(crate) struct Weather {
+    rng: ChaCha8Rng,
+    faults: [u32; Fault::VARIANTS.len()],
+    habits: [u32; Habit::VARIANTS.len()],
+    pub(crate) moves: usize,
+}
+
+impl Weather {
+    /// Each seed turns some faults off and skews the rest, since a mix of all at once hides the
+    /// bugs that need one of them many times.
+    pub(crate) fn new(seed: u64, scenario: &Scenario) -> Self {
+        let rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut weather = Self { rng, faults: [0; _], habits: [0; _], moves: 0 };
+        let present = if scenario.only_listed { 0 } else { weather.pick(&[1_000, 3_000, 6_000]) };
+        let rate = |weather: &mut Self, pinned: Option<&f64>, rates: &[u32]| {
+            let drawn = if weather.chance(present) { weather.pick(rates) } else { 0 };
+            pinned.map_or(drawn, |percent| (percent * f64::from(CERTAIN / 100)) as u32)
+        };
+        for &fault in Fault::VARIANTS {
+            weather.faults[fault as usize] =
+                rate(&mut weather, scenario.faults.get(&fault), &[100, 300, 1_000, 2_000, 5_000]);
+        }
+        for &habit in Habit::VARIANTS {
+            weather.habits[habit as usize] =
+                rate(&mut weather, scenario.model.get(&habit), &[500, 2_000, 5_000, CERTAIN]);
+        }
+        let moves = weather.pick(&[6, 12, 12, 24, 24, 24, 48, 80]);
+        weather.moves = scenario.moves.unwrap_or(moves);
+        weather
+    }
+
+    /// The case, before any move. Limits are often tiny, so that they are often met.
+    pub(crate) fn case(&mut self, scenario: &Scenario) -> Case {
+        let (pinned, usual) = (&scenario.limits, Terms::default());
+        let terms = Terms {
+            provider: pinned.provider.unwrap_or(self.pick(Provider::VARIANTS)),
+            price: pinned.price.unwrap_or(self.pick(&[[3, 15], [30, 150], [50, 1], [0, 0]])),
+            max_cents: pinned.max_cents.unwrap_or(self.tiny(300).unwrap_or(usual.max_cents)),
+            max_tokens: pinned.max_tokens.unwrap_or(self.tiny(100_000).unwrap_or(usual.max_tokens)),
+            max_turns: pinned
+                .max_turns
+                .unwrap_or(self.tiny(12).map_or(usual.max_turns, |turns| turns as u32)),
+            max_output: pinned.max_output.unwrap_or(self.pick(&[40, 2_000, 64_000, 64_000])),
+            context_window: pinned
+                .context_window
+                .unwrap_or(self.pick(&[4_096, usual.context_window])),
+            retries: pinned.retries.unwrap_or(self.pick(&[0, 1, 2, 6])),
+            check_retries: pinned.check_retries.unwrap_or(self.pick(&[0, 1, 3])),
+            timeout_ms: pinned.timeout_ms.unwrap_or(self.pick(&[1_000, usual.timeout_ms])),
+            verify: pinned.verify.unwrap_or(self.chance(CERTAIN / 2)),
+            policy: scenario.policy.clone().unwrap_or_else(|| self.policy()),
+        };
+        Case {
+            jitter: self.rng.next_u32().into(),
+            dense_tokens: self.chance(CERTAIN / 2),
+            terms,
+            ..Case::default()
+        }
+    }
+
+    fn policy(&mut self) -> Policy {
+        let mut policy = Policy::default();
+        let risky = [
+            Capability::Tool("deploy".into()),
+            Capability::Write("/project/db".into()),
+            Capability::Read("/etc".into()),
+        ];
+        policy.allow.retain(|_| !self.chance(CERTAIN / 16));
+        policy.ask = risky.into_iter().filter(|_| self.chance(CERTAIN / 3)).collect();
+        policy
+    }
+
+    pub(crate) fn next_move(&mut self, view: &View) -> Move {
+        if view.disk_full && self.chance(CERTAIN / 2) {
+            return Move::DiskFull(false);
+        }
+        if let Some(interruption) = self.interruption(view) {
+            return interruption;
+        }
+        if view.awaits_approval && (view.phase == Phase::Parked || self.chance(CERTAIN / 2)) {
+            return Move::Answer(if self.has(Fault::Deny) {
+                Answer::Deny
+            } else {
+                Answer::Approve
+            });
+        }
+        match view {
+            View { phase: Phase::Down, .. } => Move::Launch(self.launch(view)),
+            View { model_call: true, .. } => self.provider_move(),
+            View { tool_calls: 1.., .. } => {
+                Move::ToolEnds(self.below(view.tool_calls as u64) as usize, self.tool_end())
+            }
+            View { check: true, .. } if self.has(Fault::CheckError) => {
+                Move::CheckEnds(self.pick(&[
+                    CheckEnd::Fail,
+                    CheckEnd::Fail,
+                    CheckEnd::Fail,
+                    CheckEnd::NotRun,
+                ]))
+            }
+            View { check: true, .. } => Move::CheckEnds(CheckEnd::Pass),
+            _ if self.chance(CERTAIN / 4) => Move::Wait(self.below(3_000)),
+            _ => Move::Hang,
+        }
+    }
+
+    /// Something that can happen between any two steps.
+    fn interruption(&mut self, view: &View) -> Option<Move> {
+        use Fault::*;
+        const ANY_TIME: &[Fault] = &[
+            Crash,
+            FailedAppend,
+            FullDisk,
+            ClockJump,
+            Hang,
+            Echo,
+            Steer,
+            Cancel,
+            StaleAnswer,
+            SecondWriter,
+        ];
+        let possible = if view.phase == Phase::Down { &ANY_TIME[..4] } else { ANY_TIME };
+        // From a random place, so that no fault shadows those after it.
+        let first = self.below(possible.len() as u64) as usize;
+        let fault = possible
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(possible.len())
+            .find(|fault| self.has(**fault))?;
+        Some(match fault {
+            Crash if view.phase == Phase::Down || self.chance(CERTAIN / 3) => {
+                Move::Trap(Trap::CrashAfter)
+            }
+            Crash => Move::Crash,
+            FailedAppend => Move::Trap(self.pick(&[Trap::Lost, Trap::StoredButFailed])),
+            FullDisk => Move::DiskFull(true),
+            ClockJump => {
+                Move::JumpClock(self.pick(&[-1, 1]) * self.pick(&[700, 60_000, 86_400_000_000]))
+            }
+            Hang => Move::Hang,
+            Echo => Move::Echo(self.below(4) as usize),
+            Steer => Move::Steer,
+            Cancel => Move::Cancel,
+            StaleAnswer => Move::Answer(self.pick(&[Answer::ApproveStale, Answer::ApproveAltered])),
+            _ => Move::Launch(self.launch(view)),
+        })
+    }
+
+    fn launch(&mut self, view: &View) -> Launch {
+        let change = if self.has(Fault::ChangeTerms) {
+            let changes = [
+                Change::Raise,
+                Change::Lower,
+                Change::Revoke(self.below(8) as usize),
+                Change::Switch(self.pick(Provider::VARIANTS)),
+            ];
+            Some(self.pick(&changes))
+        } else {
+            view.out_of_budget.then_some(Change::Raise)
+        };
+        Launch { message: view.finished || self.has(Fault::Steer), change }
+    }
+
+    fn provider_move(&mut self) -> Move {
+        Move::Reject(if self.has(Fault::Unreachable) {
+            return Move::Unreachable;
+        } else if self.has(Fault::RateLimit) {
+            Rejection::RateLimit(self.pick(&[0, 2, 40, 86_400]))
+        } else if self.has(Fault::ServerError) {
+            Rejection::Status(self.pick(&[408, 500, 503, 529]))
+        } else if self.has(Fault::BadKey) {
+            self.pick(&[Rejection::Status(401), Rejection::NoCredit])
+        } else if self.has(Fault::BadRequest) {
+            Rejection::Status(self.pick(&[400, 404, 413]))
+        } else {
+            return Move::Reply(self.reply());
+        })
+    }
+
+    fn reply(&mut self) -> Reply {
+        let (words, calls) = if self.tends(Habit::Empty) {
+            (0, 0)
+        } else if self.tends(Habit::Finish) {
+            (2, 0)
+        } else if self.tends(Habit::SeveralCalls) {
+            (self.below(2), self.pick(&[2, 2, 3, 3, 4, 10]))
+        } else {
+            (self.below(2), 1)
+        };
+        Reply {
+            reasoning: self.tends(Habit::Reason),
+            words: words as usize * if self.tends(Habit::Ramble) { 150 } else { 1 },
+            calls: (0..calls).map(|_| self.call()).collect(),
+            call_id: self
+                .tends(Habit::SameIds)
+                .then(|| self.pick(&["", "call_0", "not valid!"]).into()),
+            end: self.end(),
+            usage: self.usage(),
+            split: if self.has(Fault::Split) { 1 + self.below(64) as usize } else { 0 },
+        }
+    }
+
+    fn call(&mut self) -> Call {
+        if self.tends(Habit::Repeat) {
+            return Call::Again;
+        }
+        if self.tends(Habit::Nonsense) {
+            let (name, arguments) = self.pick(&NONSENSE);
+            return Call::Raw(name.into(), arguments.into());
+        }
+        let path = if self.tends(Habit::Stray) { self.pick(&STRAY) } else { self.pick(&INSIDE) };
+        match self.below(6) {
+            0..=2 => Call::Read(path.into()),
+            3 => Call::Write(path.into()),
+            4 => Call::Bash,
+            _ => Call::Deploy,
+        }
+    }
+
+    fn end(&mut self) -> End {
+        // Half of all breaks fall near the end, among the finish reason, the usage and the last event.
+        let from = self.pick(&[0, 8_000]);
+        let at = (from + self.below(10_000 - from)) as u16;
+        match () {
+            () if self.has(Fault::Cut) => self.pick(&[End::Cut(at), End::Short(at)]),
+            () if self.has(Fault::Stall) => End::Stall(at),
+            () if self.has(Fault::Garbled) => End::Garbled(at),
+            () if self.has(Fault::ErrorFrame) => End::ErrorFrame,
+            () if self.tends(Habit::Truncate) => End::Truncated,
+            () if self.tends(Habit::Refuse) => End::Refused,
+            () => End::Complete,
+        }
+    }
+
+    fn usage(&mut self) -> Usage {
+        match () {
+            () if self.has(Fault::MissingUsage) => self.pick(&[Usage::Missing, Usage::Zeros]),
+            () if self.has(Fault::WrongUsage) => self.pick(&[Usage::Low, Usage::High]),
+            () if self.tends(Habit::WholeLimit) => Usage::WholeLimit,
+            () => Usage::Honest,
+        }
+    }
+
+    fn tool_end(&mut self) -> ToolEnd {
+        match () {
+            () if self.has(Fault::ToolError) => ToolEnd::Error,
+            () if self.tends(Habit::LargeOutput) => ToolEnd::Large,
+            () if self.tends(Habit::Image) => ToolEnd::Image,
+            () => ToolEnd::Ok,
+        }
+    }
+
+    fn has(&mut self, fault: Fault) -> bool {
+        self.chance(self.faults[fault as usize])
+    }
+
+    fn tends(&mut self, habit: Habit) -> bool {
+        self.chance(self.habits[habit as usize])
+    }
+
+    /// For a third of the seeds, a number below `bound`.
+    fn tiny(&mut self, bound: u64) -> Option<u64> {
+        self.chance(CERTAIN / 3).then(|| self.below(bound))
+    }
+
+    fn chance(&mut self, rate: u32) -> bool {
+        rate > 0 && self.rng.next_u32() % CERTAIN < rate
+    }
+
+    fn pick<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len() as u64) as usize].clone()
+    }
+
+    fn below(&mut self, bound: u64) -> u64 {
+        self.rng.next_u64() % bound
+    }
+}

@@ -1,0 +1,298 @@
+//! Everything around one mission. It stands where the live shells do, and tells the checkers what it sees.
+
+mod disk;
+mod provider;
+mod tools;
+mod user;
+
+use std::sync::Arc;
+
+use flynn_core::{CallId, Effect, Event, Input, Record, Status, Time, ToolUse};
+use flynn_driver::{Driver, Log, RunId};
+use flynn_fake::wire::Meter;
+use flynn_models::Codec;
+use sha2::{Digest, Sha256};
+
+use self::disk::Disk;
+use crate::checkers::Verdict;
+use crate::marks::Marks;
+use crate::{Books, Case, Mark, Move, Observation, Terms, Trap, Violation};
+
+const START: Time = Time(1_800_000_000_000_000_000);
+
+pub(crate) struct World {
+    run: RunId,
+    now: Time,
+    jitter: u64,
+    meter: Meter,
+    pub(crate) terms: Terms,
+    disk: Arc<Disk>,
+    process: Option<Process>,
+    /// Outcomes that can arrive again, or after their process has gone.
+    echoes: Vec<Input>,
+    last_call: (String, String),
+    numbers: u64,
+
+    books: Books,
+    /// How far the disk has been read.
+    pub(crate) seq: u64,
+    pub(crate) status: Option<Status>,
+    pub(crate) digest: Sha256,
+    pub(crate) marks: Marks,
+    /// The records that were stored since this was last emptied, if anyone asked for them.
+    pub(crate) tape: Option<Vec<Record>>,
+}
+
+/// A live flynn, and the calls that it has in flight.
+struct Process {
+    driver: Driver,
+    codec: Codec,
+    model: Option<provider::Pending>,
+    tools: Vec<(CallId, ToolUse)>,
+    check: Option<CallId>,
+    stopping: Vec<CallId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Down,
+    Working,
+    /// The process stays, as an interactive session would.
+    Parked,
+}
+
+/// What there is to answer.
+pub(crate) struct View {
+    pub(crate) phase: Phase,
+    pub(crate) finished: bool,
+    pub(crate) out_of_budget: bool,
+    pub(crate) disk_full: bool,
+    pub(crate) model_call: bool,
+    pub(crate) tool_calls: usize,
+    pub(crate) check: bool,
+    pub(crate) awaits_approval: bool,
+    pub(crate) awaits_time: bool,
+}
+
+impl Process {
+    fn new(driver: Driver, codec: Codec) -> Self {
+        Self { driver, codec, model: None, tools: Vec::new(), check: None, stopping: Vec::new() }
+    }
+}
+
+impl World {
+    pub(crate) fn new(case: &Case, books: Books) -> Self {
+        Self {
+            run: RunId::from_random(case.jitter),
+            now: START,
+            jitter: case.jitter,
+            meter: provider::meter(case.dense_tokens),
+            terms: case.terms.clone(),
+            disk: Arc::default(),
+            process: None,
+            echoes: Vec::new(),
+            last_call: ("bash".into(), r#"{"n":0}"#.into()),
+            numbers: 0,
+            books,
+            seq: 0,
+            status: None,
+            digest: Sha256::new(),
+            marks: Marks::default(),
+            tape: None,
+        }
+    }
+
+    pub(crate) fn view(&self) -> View {
+        let process = self.process.as_ref();
+        let mission = process.map(|process| process.driver.mission());
+        View {
+            phase: self.phase(),
+            finished: matches!(self.status, Some(Status::Verified | Status::Unverified)),
+            out_of_budget: self.status == Some(Status::OutOfBudget),
+            disk_full: self.disk.faults().full,
+            model_call: process.is_some_and(|process| process.model.is_some()),
+            tool_calls: process.map_or(0, |process| process.tools.len()),
+            check: process.is_some_and(|process| process.check.is_some()),
+            awaits_approval: mission.is_some_and(|mission| mission.pending_approval().is_some()),
+            awaits_time: self.wake_at().is_some(),
+        }
+    }
+
+    pub(crate) fn play(&mut self, step: &Move) -> Verdict {
+        match step {
+            Move::Launch(launch) => self.launch(launch),
+            Move::Reply(reply) => self.reply(reply),
+            Move::Reject(rejection) => self.reject(*rejection),
+            Move::Unreachable => self.fail_to_connect(),
+            Move::ToolEnds(index, end) => self.end_tool(*index, *end),
+            Move::CheckEnds(end) => self.end_check(*end),
+            Move::Echo(back) => self.echo(*back),
+            Move::Wait(ms) => self.pass_until(self.now.after_ms(*ms), |_| false).map(drop),
+            Move::Hang => self.pass_until(self.wake_at().unwrap_or(self.now), |_| false).map(drop),
+            Move::JumpClock(ms) => {
+                // Within a century of the start, as a real clock would be.
+                let most = i64::MAX / 3;
+                self.now.0 = self
+                    .now
+                    .0
+                    .saturating_add(ms.saturating_mul(1_000_000))
+                    .clamp(START.0 - most, START.0 + most);
+                self.feed(Input::Wake)
+            }
+            Move::Crash => self.end_process(),
+            Move::Trap(trap) => {
+                self.disk.faults().trap = Some(*trap);
+                Ok(())
+            }
+            Move::DiskFull(full) => {
+                self.disk.faults().full = *full;
+                Ok(())
+            }
+            Move::Steer => self.steer(),
+            Move::Cancel => self.feed(Input::Cancel),
+            Move::Answer(answer) => self.answer(*answer),
+        }
+    }
+
+    pub(crate) fn repair_disk(&mut self) {
+        *self.disk.faults() = disk::Faults::default();
+    }
+
+    fn phase(&self) -> Phase {
+        match (&self.process, self.status) {
+            (None, _) => Phase::Down,
+            (Some(_), None) => Phase::Working,
+            (Some(_), Some(_)) => Phase::Parked,
+        }
+    }
+
+    fn wake_at(&self) -> Option<Time> {
+        self.process.as_ref()?.driver.mission().wake_at()
+    }
+
+    /// Lets time pass, waking the mission whenever it asks. Returns whether `enough` ended that early.
+    fn pass_until(&mut self, end: Time, enough: impl Fn(&Self) -> bool) -> Result<bool, Violation> {
+        while !enough(self) {
+            let Some(at) = self.wake_at().filter(|at| *at <= end) else {
+                self.now = self.now.max(end);
+                return Ok(false);
+            };
+            self.now = self.now.max(at);
+            self.feed(Input::Wake)?;
+            if self.wake_at().is_some_and(|again| again <= self.now) {
+                return Err(Violation::new(
+                    "settles",
+                    "the mission woke and still asks to be woken",
+                ));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reports the end of a call, and keeps the report for an echo.
+    fn deliver(&mut self, outcome: Input) -> Verdict {
+        let fed = self.feed(outcome.clone());
+        self.echoes.push(outcome);
+        fed
+    }
+
+    fn echo(&mut self, back: usize) -> Verdict {
+        let Some(outcome) = self.echoes.iter().rev().nth(back).filter(|_| self.process.is_some())
+        else {
+            return Ok(());
+        };
+        let before = self.seq;
+        self.feed(outcome.clone())?;
+        if self.seq != before {
+            return Err(Violation::new("once", "an outcome that came late or twice was recorded"));
+        }
+        self.marks.set(Mark::LateResultIgnored);
+        Ok(())
+    }
+
+    /// One turn of the loop.
+    fn feed(&mut self, input: Input) -> Verdict {
+        let Some(mut process) = self.process.take() else { return Ok(()) };
+        let resuming = matches!(input, Input::Resume { .. });
+        let step = process.driver.step(self.now, input);
+        let sprung = self.disk.faults().sprung.take();
+        self.read_disk()?;
+        self.marks.mishap(sprung, resuming);
+
+        let alive = match step {
+            Ok(step) if sprung != Some(Trap::CrashAfter) => {
+                step.effects
+                    .into_iter()
+                    .try_for_each(|effect| self.perform(&mut process, effect))?;
+                self.books.observe(&Observation::State(process.driver.mission()))?;
+                matches!(self.status, None | Some(Status::Parked))
+            }
+            Err(error) if sprung.is_none() => return Err(broken(error)),
+            _ => false,
+        };
+        self.process = Some(process);
+        if alive { Ok(()) } else { self.end_process() }
+    }
+
+    /// Only what can be read back counts as stored, whatever the driver says.
+    fn read_disk(&mut self) -> Verdict {
+        let stream = self.run.to_string();
+        for entry in self.disk.entries(self.run, self.seq + 1, usize::MAX).map_err(broken)? {
+            let record =
+                entry.decode(&stream, |digest| Ok(self.disk.blob(digest)?)).map_err(broken)?;
+            self.seq += 1;
+            self.digest.update(&entry.envelope);
+            self.status = match &record.event {
+                Event::OutcomeRecorded(ending) => Some(ending.status),
+                _ => None,
+            };
+            self.marks.record(&record.event);
+            self.tape.iter_mut().for_each(|tape| tape.push(record.clone()));
+            self.books.observe(&Observation::Stored(&record))?;
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, process: &mut Process, effect: Effect) -> Verdict {
+        match effect {
+            Effect::Model(admitted) => {
+                let (call, request) = admitted.map(|request| request);
+                process.model = self.receive(&mut process.codec, call, &request)?;
+            }
+            Effect::Tool(admitted) => {
+                let (call, it) = admitted.map(|run| run.tool_use);
+                self.books.observe(&Observation::ToolStarted {
+                    name: &it.name,
+                    arguments: &it.arguments,
+                })?;
+                process.tools.push((call, it));
+                if process.tools.len() > 1 {
+                    self.marks.set(Mark::ReadsRanTogether);
+                }
+            }
+            Effect::Check(admitted) => {
+                self.books.observe(&Observation::CheckStarted)?;
+                process.check = Some(admitted.map(drop).0);
+            }
+            Effect::Stop(call) => process.stopping.push(call),
+        }
+        Ok(())
+    }
+
+    fn end_process(&mut self) -> Verdict {
+        let Some(process) = self.process.take() else { return Ok(()) };
+        process.model.iter().try_for_each(|pending| self.abandon(pending))?;
+        self.strand_tools(process.tools);
+        self.books.observe(&Observation::Exited)
+    }
+
+    fn next_number(&mut self) -> u64 {
+        self.numbers += 1;
+        self.numbers
+    }
+}
+
+/// The driver or the log did what no fault of the world explains.
+fn broken(cause: impl ToString) -> Violation {
+    Violation::new("driver", cause.to_string())
+}

@@ -1,0 +1,81 @@
+//! The world's tools and its check.
+
+use flynn_core::{
+    Assessment, Capability, CheckExit, CheckReport, Image, Input, Intent, Outcome, ToolOutput,
+    ToolUse,
+};
+use serde::Deserialize;
+
+use super::World;
+use crate::checkers::Verdict;
+use crate::{CheckEnd, Observation, ToolEnd};
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(rename = "n")]
+    _number: u64,
+    path: Option<String>,
+}
+
+pub(super) fn assess(call: &ToolUse) -> Assessment {
+    let Ok(Arguments { path, .. }) = serde_json::from_str(&call.arguments) else {
+        return Assessment::Invalid("Bad arguments.".into());
+    };
+    let needs = match (&*call.name, path) {
+        ("read", Some(path)) => vec![Capability::Read(path)],
+        ("write", Some(path)) => vec![Capability::Write(path)],
+        ("bash", _) => vec![Capability::Execute],
+        ("deploy", _) => Vec::new(),
+        _ => return Assessment::Invalid("Bad call.".into()),
+    };
+    Assessment::Valid(Intent { needs, read_only: call.name == "read", ..Intent::default() })
+}
+
+/// It starts with the call's arguments, so that a checker can tell whose it is.
+fn output(call: &ToolUse, end: ToolEnd) -> ToolOutput {
+    let padding = if end == ToolEnd::Large { " \"é\"".repeat(500) } else { String::new() };
+    let mut output = ToolOutput::text(format!("{}{padding}", call.arguments));
+    output.result.is_error = end == ToolEnd::Error;
+    output.result.images.extend(
+        (end == ToolEnd::Image)
+            .then(|| Image { media_type: "image/png".into(), base64: "AAAA".into() }),
+    );
+    output
+}
+
+impl World {
+    pub(super) fn end_tool(&mut self, index: usize, end: ToolEnd) -> Verdict {
+        let Some(process) = self.process.as_mut().filter(|it| !it.tools.is_empty()) else {
+            return Ok(());
+        };
+        let (call, tool_use) = process.tools.remove(index % process.tools.len());
+        self.books.observe(&Observation::ToolEnded {
+            name: &tool_use.name,
+            arguments: &tool_use.arguments,
+        })?;
+        self.deliver(Input::Done(call, Outcome::Tool(output(&tool_use, end))))
+    }
+
+    pub(super) fn end_check(&mut self, end: CheckEnd) -> Verdict {
+        let Some(process) = &mut self.process else { return Ok(()) };
+        let Some(call) = process.check.take() else { return Ok(()) };
+        let exit = match end {
+            CheckEnd::Pass => CheckExit::Code(0),
+            CheckEnd::Fail if process.stopping.contains(&call) => CheckExit::Stopped,
+            CheckEnd::Fail => CheckExit::Code(1),
+            CheckEnd::NotRun => CheckExit::NotRun,
+        };
+        self.books.observe(&Observation::CheckEnded { passed: end == CheckEnd::Pass })?;
+        let report =
+            CheckReport { exit, output: "The check's output.".into(), altered: Vec::new() };
+        self.deliver(Input::Done(call, Outcome::Check(report)))
+    }
+
+    /// What calls that outlive their process will say, too late.
+    pub(super) fn strand_tools(&mut self, tools: Vec<(flynn_core::CallId, ToolUse)>) {
+        let late = tools
+            .iter()
+            .map(|(call, it)| Input::Done(*call, Outcome::Tool(output(it, ToolEnd::Ok))));
+        self.echoes.extend(late);
+    }
+}

@@ -1,0 +1,113 @@
+//! What the user does: launch, steer, cancel and answer.
+
+use flynn_core::{Input, Text};
+use flynn_driver::{Driver, LogError};
+use flynn_models::Codec;
+
+use super::{Phase, Process, World, broken};
+use crate::checkers::Verdict;
+use crate::{Answer, Change, Launch, Mark, Observation};
+
+impl World {
+    pub(super) fn launch(&mut self, launch: &Launch) -> Verdict {
+        let mut entropy = [0; 32];
+        entropy[..8].copy_from_slice(&self.next_number().to_le_bytes());
+        if self.phase() == Phase::Working {
+            return match Driver::open(self.disk.clone(), self.run, entropy) {
+                Err(LogError::Busy(_)) => {
+                    self.marks.set(Mark::SecondWriterRefused);
+                    Ok(())
+                }
+                _ => Err(broken("a second writer was not refused")),
+            };
+        }
+        self.end_process()?;
+        launch.change.iter().for_each(|change| self.change_terms(change));
+        self.books.observe(&Observation::Launched(&self.terms))?;
+
+        let settings = self.terms.settings();
+        let codec = Codec::new(&settings.model, Some("simulated-key".into())).map_err(broken)?;
+        let (driver, input) = match Driver::open(self.disk.clone(), self.run, entropy) {
+            Ok(driver) => {
+                self.books.observe(&Observation::State(driver.mission()))?;
+                let changed = **driver.mission().settings() != settings;
+                let message = launch.message.then(|| self.message());
+                (driver, Input::Resume { message, settings: changed.then(|| settings.into()) })
+            }
+            Err(LogError::NotFound(_)) => {
+                let driver =
+                    Driver::create(self.disk.clone(), self.run, entropy).map_err(broken)?;
+                (
+                    driver,
+                    Input::Start {
+                        objective: self.message(),
+                        settings: settings.into(),
+                        seed: self.jitter,
+                    },
+                )
+            }
+            Err(error) => return Err(broken(error)),
+        };
+        self.process = Some(Process::new(driver, codec));
+        self.feed(input)
+    }
+
+    fn change_terms(&mut self, change: &Change) {
+        let terms = &mut self.terms;
+        match *change {
+            Change::Raise => {
+                terms.max_cents = terms.max_cents.saturating_mul(2).saturating_add(10);
+                terms.max_tokens = terms.max_tokens.saturating_mul(2).saturating_add(2_000);
+                terms.max_turns = terms.max_turns.saturating_mul(2).saturating_add(1);
+            }
+            Change::Lower => {
+                terms.max_cents /= 2;
+                terms.max_tokens /= 2;
+                terms.max_turns /= 2;
+            }
+            Change::Revoke(index) => {
+                if let Some(index) = index.checked_rem(terms.policy.allow.len()) {
+                    terms.policy.allow.remove(index);
+                }
+            }
+            Change::Switch(provider) => terms.provider = provider,
+        }
+    }
+
+    pub(super) fn steer(&mut self) -> Verdict {
+        if self.process.is_none() {
+            return Ok(());
+        }
+        let message = self.message();
+        self.feed(Input::Steer(message))
+    }
+
+    pub(super) fn answer(&mut self, answer: Answer) -> Verdict {
+        let Some(process) = &self.process else { return Ok(()) };
+        let Some((request, digest, call)) = process.driver.mission().pending_approval() else {
+            return Ok(());
+        };
+        let (request, digest) = match answer {
+            Answer::Approve => {
+                self.books.observe(&Observation::Approved {
+                    name: &call.name,
+                    arguments: &call.arguments,
+                })?;
+                (request, digest.into())
+            }
+            Answer::Deny => (request, digest.into()),
+            Answer::ApproveStale => (request - 1, digest.into()),
+            Answer::ApproveAltered => (request, "another digest".into()),
+        };
+        let before = self.seq;
+        self.feed(Input::Answer { request, digest, approved: answer != Answer::Deny })?;
+        if self.seq == before && self.process.is_some() {
+            self.marks.set(Mark::StaleAnswerIgnored);
+        }
+        Ok(())
+    }
+
+    fn message(&mut self) -> Text {
+        format!("Message {}.", self.next_number()).into()
+    }
+}
