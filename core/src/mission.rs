@@ -51,7 +51,8 @@ pub struct Mission {
 
     /// The latest check's number and result, until the model replies or the run resumes.
     pub(crate) verdict: Option<(CallId, bool)>,
-    pub(crate) check_failures: u32,
+    /// Failed checks that went back to the model since the run last stopped.
+    pub(crate) checks_sent_back: u32,
     pub(crate) last_check: Option<CheckReport>,
 
     pub(crate) versions: BTreeMap<String, String>,
@@ -232,6 +233,7 @@ impl Mission {
                 self.retry_at = Some(*until);
             }
             Event::NoteAdded { kind, text } => {
+                count(&mut self.checks_sent_back, *kind == NoteKind::CheckFailed);
                 if *kind != NoteKind::CutOff {
                     self.answer.clear();
                 }
@@ -239,15 +241,12 @@ impl Mission {
             }
             Event::ImagesDropped { note } => self.drop_images(note),
             Event::WarningRaised { kind, .. } => self.warned.push(*kind),
-            Event::CheckRecorded { check, passed } => {
-                self.verdict = Some((*check, *passed));
-                count(&mut self.check_failures, !passed);
-            }
+            Event::CheckRecorded { check, passed } => self.verdict = Some((*check, *passed)),
             Event::OutcomeRecorded(ending) => {
                 self.ending = Some(ending.clone());
                 self.retry_at = None;
                 if ending.status != Status::Parked {
-                    self.check_failures = 0;
+                    self.checks_sent_back = 0;
                 }
             }
         }

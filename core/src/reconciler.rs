@@ -222,11 +222,9 @@ fn conclude(step: &mut Deciding<'_>) {
     let Some((call, passed)) = mission.verdict else { return run_check(step, check) };
     let (status, reason) = if passed {
         (Status::Verified, "the check passed".into())
-    } else if mission.check_failures > settings.limits.check_retries {
-        (
-            Status::CheckFailed,
-            format!("the check still fails (attempts: {})", mission.check_failures),
-        )
+    } else if mission.checks_sent_back >= settings.limits.check_retries {
+        let attempts = mission.checks_sent_back.saturating_add(1);
+        (Status::CheckFailed, format!("the check still fails (attempts: {attempts})"))
     } else {
         let text = failure_note(mission, check);
         return step.emit(Event::NoteAdded { kind: NoteKind::CheckFailed, text });
