@@ -13,6 +13,9 @@ pub type CborError = Box<dyn Error + Send + Sync>;
 /// Offered each text value. If it returns a digest, that is written in the text's place.
 type Swap<'a> = &'a mut dyn FnMut(&str) -> Option<[u8; 32]>;
 
+/// How a byte string of 32 bytes begins.
+const DIGEST_HEAD: [u8; 2] = [0x58, 32];
+
 /// Encodes `value`.
 pub fn encode(value: &impl Serialize) -> Result<Vec<u8>, CborError> {
     encode_swapping(value, &mut |_| None)
@@ -29,7 +32,7 @@ pub(crate) fn encode_swapping(
 ) -> Result<Vec<u8>, CborError> {
     // The library already writes shortest heads and definite lengths; only the key order is left.
     let unsorted = minicbor_serde::to_vec(value)?;
-    let mut out = Vec::new();
+    let mut out = Vec::with_capacity(unsorted.len().min(1024));
     copy_sorted(&mut Decoder::new(&unsorted), &mut out, swap)?;
     Ok(out)
 }
@@ -43,14 +46,19 @@ fn copy_sorted(from: &mut Decoder<'_>, out: &mut Vec<u8>, swap: Swap<'_>) -> Res
         }
         Type::Map => {
             let length = from.map()?.unwrap_or_default();
-            let mut fields = (0..length)
-                .map(|_| Ok((raw_item(from)?, raw_item(from)?)))
-                .collect::<Result<Vec<_>, CborError>>()?;
-            fields.sort_unstable();
             Encoder::new(&mut *out).map(length)?;
-            for (key, value) in fields {
+            let start = out.len();
+            let mut fields = Vec::new();
+            for _ in 0..length {
+                let (key, at) = (raw_item(from)?, out.len() - start);
                 out.extend(key);
-                copy_sorted(&mut Decoder::new(value), out, swap)?;
+                copy_sorted(from, out, swap)?;
+                fields.push((key, at..out.len() - start));
+            }
+            if !fields.is_sorted_by_key(|(key, _)| *key) {
+                let unsorted = out.split_off(start);
+                fields.sort_unstable_by_key(|(key, _)| *key);
+                fields.into_iter().for_each(|(_, place)| out.extend(&unsorted[place]));
             }
         }
         Type::String => {
@@ -77,6 +85,10 @@ pub(crate) fn restore_texts<'a>(
     bytes: &'a [u8],
     mut look_up: impl FnMut(&[u8]) -> Result<String, CborError>,
 ) -> Result<Cow<'a, [u8]>, CborError> {
+    // Most bodies name no blob, and this is far quicker than walking them.
+    if !bytes.windows(2).any(|head| head == DIGEST_HEAD) {
+        return Ok(bytes.into());
+    }
     let mut from = Decoder::new(bytes);
     let (mut out, mut copied) = (Vec::new(), 0);
     while from.position() < bytes.len() {
@@ -91,9 +103,6 @@ pub(crate) fn restore_texts<'a>(
             }
             _ => from.skip()?,
         }
-    }
-    if copied == 0 {
-        return Ok(bytes.into());
     }
     out.extend(&bytes[copied..]);
     Ok(out.into())
