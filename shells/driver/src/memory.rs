@@ -1,7 +1,12 @@
 //! A log that lasts as long as its process.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, PoisonError, Weak};
+#[cfg(not(all(test, flynn_loom)))]
+use std::sync::{Mutex, MutexGuard};
+
+#[cfg(all(test, flynn_loom))]
+use loom::sync::{Mutex, MutexGuard};
 
 use crate::{Batch, Digest, Entry, Lease, Log, LogError, RunId, Summary};
 
@@ -60,5 +65,55 @@ impl Log for MemoryLog {
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {
         Ok(self.contents().blobs.get(digest).cloned())
+    }
+}
+
+#[cfg(test)]
+#[cfg(flynn_loom)]
+mod interleavings {
+    use flynn_core::Mission;
+
+    use super::*;
+
+    /// What `attempt` gives on each of three threads, which it knows by their numbers.
+    fn race<T: 'static>(log: &Arc<MemoryLog>, attempt: fn(&MemoryLog, u8) -> T) -> [T; 3] {
+        let threads = [0, 1, 2].map(|number| {
+            let log = Arc::clone(log);
+            loom::thread::spawn(move || attempt(&log, number))
+        });
+        threads.map(|thread| thread.join().unwrap())
+    }
+
+    fn run() -> RunId {
+        RunId::from_random(1)
+    }
+
+    #[test]
+    fn a_run_has_one_lease_holder_until_it_lets_go() {
+        loom::model(|| {
+            let log = Arc::default();
+            let leases = race(&log, |log, _| log.lease(run()));
+            assert_eq!(leases.iter().flatten().count(), 1);
+            drop(leases);
+            assert!(log.lease(run()).is_ok());
+        });
+    }
+
+    #[test]
+    fn of_appends_at_one_place_one_is_stored_and_is_seen_whole() {
+        loom::model(|| {
+            let log = Arc::default();
+            let stored = race(&log, |log, number| {
+                let entry = Entry { envelope: Vec::new(), salt: [0; 16], body: vec![number] };
+                let summary = Summary::of(run(), &Mission::default());
+                let summary = Summary { turns: number.into(), ..summary };
+                let batch = Batch { after: 0, entries: vec![entry], blobs: Vec::new(), summary };
+                let stored = log.append(batch).is_ok();
+                (stored, log.summary(run()).unwrap().map(|summary| summary.turns))
+            });
+            let [entry] = &log.entries(run(), 1, 3).unwrap()[..] else { panic!("not one entry") };
+            let winner = entry.body[0];
+            assert_eq!(stored, [0, 1, 2].map(|number| (number == winner, Some(winner.into()))));
+        });
     }
 }

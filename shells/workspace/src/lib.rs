@@ -8,6 +8,7 @@ mod check;
 mod disk;
 mod instructions;
 mod page;
+mod sync;
 mod text;
 mod tools;
 

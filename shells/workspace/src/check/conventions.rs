@@ -2,11 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
-use crate::disk::crew::lock;
 use crate::disk::walk::{Entry, walk};
+use crate::sync::{Mutex, lock};
 
 /// Everything under these counts, since fixtures and snapshots decide a verdict too.
 const TEST_FOLDERS: &str =

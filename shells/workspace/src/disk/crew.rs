@@ -4,12 +4,10 @@
 //! every job from one shared stack costs a third more processor time.
 
 use std::mem::take;
-use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
 
-const MAX_THREADS: usize = 8;
+use crate::sync::{AtomicBool, Condvar, Mutex, lock, on_each_thread};
 
 /// Does `jobs`, and those that they return, roughly depth first. Each thread calls `new_worker`
 /// once, for a function that does one job.
@@ -18,12 +16,8 @@ pub fn work_through<Job: Send, Worker: FnMut(Job) -> Vec<Job>>(
     new_worker: impl Fn() -> Worker + Sync,
 ) {
     jobs.reverse();
-    let board = Board {
-        state: Mutex::new(State { spare: jobs, busy: 0 }),
-        news: Condvar::new(),
-        is_wanted: AtomicBool::new(false),
-    };
-    let work = || {
+    let board = Board::new(jobs);
+    on_each_thread(|| {
         let mut worker = new_worker();
         while let Some((mut stack, _busy)) = board.claim() {
             while let Some(job) = stack.pop() {
@@ -31,19 +25,7 @@ pub fn work_through<Job: Send, Worker: FnMut(Job) -> Vec<Job>>(
                 stack.extend(worker(job).into_iter().rev());
             }
         }
-    };
-    thread::scope(|threads| {
-        for _ in 1..thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) {
-            // If a thread cannot be had, the others do its share.
-            _ = thread::Builder::new().spawn_scoped(threads, work);
-        }
-        work();
     });
-}
-
-/// Locks despite another thread's panic, which the scope will pass on anyway.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Board<Job> {
@@ -59,6 +41,11 @@ struct State<Job> {
 }
 
 impl<Job> Board<Job> {
+    fn new(spare: Vec<Job>) -> Self {
+        let state = Mutex::new(State { spare, busy: 0 });
+        Self { state, news: Condvar::new(), is_wanted: AtomicBool::new(false) }
+    }
+
     /// Waits for a stack of jobs; `None` once no more can come.
     fn claim(&self) -> Option<(Vec<Job>, Busy<'_, Job>)> {
         let mut state = lock(&self.state);
@@ -90,5 +77,66 @@ impl<Job> Drop for Busy<'_, Job> {
     fn drop(&mut self) {
         lock(&self.0.state).busy -= 1;
         self.0.news.notify_all();
+    }
+}
+
+#[cfg(test)]
+#[cfg(flynn_loom)]
+mod interleavings {
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+    use crate::sync::explore;
+
+    #[test]
+    fn every_job_is_done_once_and_every_thread_ends() {
+        const JOBS: usize = 7;
+        for (threads, preemptions) in [(2, 5), (3, 3)] {
+            explore(threads, preemptions, || {
+                let times_done = [const { AtomicUsize::new(0) }; JOBS];
+                let worker = |job: usize| {
+                    times_done[job].fetch_add(1, Ordering::Relaxed);
+                    (3 * job + 1..JOBS).take(3).collect()
+                };
+                work_through(vec![0], || worker);
+                assert_eq!(times_done.map(AtomicUsize::into_inner), [1; JOBS]);
+            });
+        }
+    }
+
+    /// With a third thread waiting, this takes more preemptions than the test above can afford.
+    #[test]
+    fn threads_that_share_at_once_lose_nothing() {
+        explore(2, 5, || {
+            let board = Board::new(Vec::new());
+            board.is_wanted.store(true, Ordering::Relaxed);
+            let (stacks, kept) = (Mutex::new(vec![vec![1, 2], vec![3, 4]]), Mutex::new(Vec::new()));
+            on_each_thread(|| {
+                let mut stack = lock(&stacks).pop().unwrap();
+                board.share(&mut stack);
+                lock(&kept).extend(stack);
+            });
+            let mut jobs = [board.claim().unwrap().0, kept.into_inner().unwrap()].concat();
+            jobs.sort();
+            assert_eq!(jobs, [1, 2, 3, 4]);
+        });
+    }
+
+    #[test]
+    fn an_idle_thread_gets_jobs_while_their_owner_is_still_busy() {
+        explore(1, 5, || {
+            let board = Arc::new(Board::new(vec![1, 2]));
+            let (mut stack, _busy) = board.claim().unwrap();
+            let idle = loom::thread::spawn({
+                let board = Arc::clone(&board);
+                move || board.claim().map(|(stack, _)| stack)
+            });
+            while stack.len() == 2 {
+                loom::thread::yield_now();
+                board.share(&mut stack);
+            }
+            assert_eq!((idle.join().unwrap(), stack), (Some(vec![1]), vec![2]));
+        });
     }
 }

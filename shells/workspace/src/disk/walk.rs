@@ -7,14 +7,15 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use rustix::fs::FileType;
 
-use super::crew::{lock, work_through};
+use super::crew::work_through;
 use super::folder::{Folder, Listed};
 use super::rules::Rules;
+use crate::sync::{Mutex, lock};
 
 /// The most files that a thread takes at a time.
 const BATCH_FILES: usize = 32;
@@ -113,4 +114,42 @@ fn list(folder: Folder, path: &Path, inherited: &Rules) -> io::Result<Vec<Batch>
     Ok(batches
         .map(|entries| Batch { place: Arc::clone(&place), entries: entries.into() })
         .collect())
+}
+
+#[cfg(test)]
+#[cfg(flynn_loom)]
+mod interleavings {
+    use std::fs;
+
+    use super::*;
+    use crate::sync::explore;
+
+    #[test]
+    fn each_entry_is_met_once_and_no_thread_s_skips_are_lost() {
+        let tree = tempfile::tempdir().unwrap();
+        let root = tree.path().canonicalize().unwrap();
+        fs::write(root.join(".gitignore"), "ignored").unwrap();
+        for folder in ["a/ignored", "b/kept"] {
+            fs::create_dir_all(root.join(folder)).unwrap();
+        }
+        explore(2, 3, move || {
+            let vanishing = ["a/gone", "b/gone"].map(|folder| root.join(folder));
+            vanishing.iter().for_each(|folder| fs::create_dir(folder).unwrap());
+            let met = Mutex::new(Vec::new());
+            let visit = |entry: &Entry| {
+                lock(&met).push(entry.relative.display().to_string());
+                if entry.name == "gone" {
+                    fs::remove_dir(entry.path).unwrap();
+                }
+                true
+            };
+            let mut skipped = walk(&root, &root, &AtomicBool::new(false), || visit).unwrap();
+
+            let mut met = met.into_inner().unwrap();
+            met.sort();
+            assert_eq!(met, [".gitignore", "a", "a/gone", "b", "b/gone", "b/kept"]);
+            skipped.unreadable.sort();
+            assert_eq!((skipped.ignored, skipped.unreadable), (true, vanishing.into()));
+        });
+    }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use crate::disk::crew::lock;
 use crate::page::PAGE_BYTES;
+use crate::sync::{Mutex, lock};
 
 /// Keeps the results with the earliest paths: just enough to overflow a page.
 pub struct Earliest<T>(Mutex<Kept<T>>);
@@ -41,5 +40,28 @@ impl<T> Earliest<T> {
     pub fn take(&self) -> impl Iterator<Item = (PathBuf, T)> + use<T> {
         let results = std::mem::take(&mut lock(&self.0).results);
         results.into_iter().map(|(path, (_, result))| (path, result))
+    }
+}
+
+#[cfg(test)]
+#[cfg(flynn_loom)]
+mod interleavings {
+    use super::*;
+    use crate::sync::{explore, on_each_thread};
+
+    #[test]
+    fn the_same_results_are_kept_whichever_thread_comes_first() {
+        explore(3, 3, || {
+            let earliest = Earliest::new();
+            let shares = Mutex::new(vec![["e", "a"], ["c", "f"], ["d", "b"]]);
+            on_each_thread(|| {
+                let share = lock(&shares).pop().unwrap();
+                for name in share.into_iter().filter(|name| earliest.wants(name.as_ref())) {
+                    earliest.add(name.as_ref(), PAGE_BYTES / 2, name);
+                }
+            });
+            let kept: Vec<_> = earliest.take().map(|(_, name)| name).collect();
+            assert_eq!(kept, ["a", "b", "c"]);
+        });
     }
 }
