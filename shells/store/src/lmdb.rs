@@ -4,12 +4,16 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{PoisonError, RwLock};
+use std::sync::PoisonError;
+#[cfg(not(all(test, flynn_loom)))]
+use std::sync::RwLock;
 
 use heed::types::Bytes;
 use heed::{
     CommitOrAbort, Database, Env, EnvOpenOptions, Error, MdbError, RoTxn, RwTxn, WithoutTls,
 };
+#[cfg(all(test, flynn_loom))]
+use loom::sync::RwLock;
 
 /// The map starts at this size and grows in multiples of it. The file holds only the pages in use.
 const MAP_STEP: usize = 64 << 20;
@@ -20,7 +24,8 @@ pub(crate) type Table = Database<'static, Bytes, Bytes>;
 
 pub(crate) struct Lmdb {
     /// Transactions hold the lock for reading; a resize, which allows none, holds it for writing.
-    env: RwLock<Env<WithoutTls>>,
+    /// `None` after a resize has failed, which leaves LMDB with no map at all.
+    env: RwLock<Option<Env<WithoutTls>>>,
 }
 
 impl Lmdb {
@@ -37,7 +42,7 @@ impl Lmdb {
         env.clear_stale_readers()?;
         refuse_if_cut_short(&env)?;
 
-        let lmdb = Self { env: RwLock::new(env) };
+        let lmdb = Self { env: RwLock::new(Some(env)) };
         let tables = lmdb.growing(|env| {
             let opened = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
                 let tables = names.map(|name| opener.create_database(txn, Some(name)));
@@ -72,15 +77,31 @@ impl Lmdb {
     /// Repeats `attempt` with a larger map while it is too small, for us or for what another process wrote.
     fn growing<T>(&self, attempt: impl Fn(&Env<WithoutTls>) -> heed::Result<T>) -> heed::Result<T> {
         loop {
-            let result = attempt(&self.env.read().unwrap_or_else(PoisonError::into_inner));
-            if !matches!(result, Err(Error::Mdb(MdbError::MapFull | MdbError::MapResized))) {
-                return result;
-            }
-            let env = self.env.write().unwrap_or_else(PoisonError::into_inner);
-            let size = env.info().map_size;
-            // SAFETY: every transaction lives inside `attempt`, under the lock that is held here.
-            unsafe { env.resize((size + size / 2).next_multiple_of(MAP_STEP)) }?;
+            let too_small = {
+                let env = self.env.read().unwrap_or_else(PoisonError::into_inner);
+                let env = env.as_ref().ok_or_else(|| {
+                    io::Error::other("the store was closed, because its map could not grow")
+                })?;
+                match attempt(env) {
+                    Err(Error::Mdb(MdbError::MapFull | MdbError::MapResized)) => {
+                        env.info().map_size
+                    }
+                    result => return result,
+                }
+            };
+            self.grow_from(too_small)?;
         }
+    }
+
+    /// Does nothing if another thread came first: each of many would multiply the size again.
+    fn grow_from(&self, size: usize) -> heed::Result<()> {
+        let mut open = self.env.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(env) = open.take_if(|env| env.info().map_size == size) {
+            // SAFETY: every transaction lives inside `growing`, under the lock that is held here.
+            unsafe { env.resize((size + size / 2).next_multiple_of(MAP_STEP)) }?;
+            *open = Some(env);
+        }
+        Ok(())
     }
 }
 
@@ -94,4 +115,100 @@ fn refuse_if_cut_short(env: &Env<WithoutTls>) -> heed::Result<()> {
         return Err(io::Error::other(message).into());
     }
     Ok(())
+}
+
+#[cfg(test)]
+#[cfg(not(flynn_loom))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_that_cannot_grow_is_not_touched_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let (lmdb, [table]) = Lmdb::open(folder.path(), ["table"]).unwrap();
+        let insatiable = lmdb.write(|_| Err::<(), _>(Error::Mdb(MdbError::MapFull)));
+        assert!(matches!(insatiable, Err(Error::Io(_))), "{insatiable:?}");
+        let error = lmdb.read(|txn| table.len(txn)).unwrap_err();
+        assert!(error.to_string().contains("could not grow"), "{error}");
+    }
+}
+
+/// On a real environment. LMDB's own locks are hidden from loom, so no write may yield.
+#[cfg(test)]
+#[cfg(flynn_loom)]
+mod interleavings {
+    use std::sync::Arc;
+
+    use loom::thread::{Builder, JoinHandle, yield_now};
+
+    use super::*;
+
+    struct Bench {
+        lmdb: Lmdb,
+        table: Table,
+        /// For a look at the map that takes no lock.
+        env: Env<WithoutTls>,
+    }
+
+    impl Bench {
+        fn map_size(&self) -> usize {
+            self.env.info().map_size
+        }
+
+        /// Writes as if the first map had no room left, which would be slow to bring about.
+        fn overflow(&self, key: &[u8]) {
+            let work = |txn: &mut RwTxn<'_>| match self.map_size() {
+                MAP_STEP => Err(Error::Mdb(MdbError::MapFull)),
+                _ => self.table.put(txn, key, b""),
+            };
+            self.lmdb.write(work).unwrap();
+        }
+
+        fn rows(&self) -> u64 {
+            self.lmdb.read(|txn| self.table.len(txn)).unwrap()
+        }
+    }
+
+    /// With more stack than loom would give.
+    fn spawn(work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {
+        Builder::new().stack_size(1 << 17).spawn(work).unwrap()
+    }
+
+    /// Runs `both` at once in every schedule, each time on a new environment, and `check` after them.
+    fn race(both: [fn(&Bench); 2], check: fn(&Bench)) {
+        let once = move || {
+            let folder = tempfile::tempdir().unwrap();
+            let (lmdb, [table]) = Lmdb::open(folder.path(), ["table"]).unwrap();
+            let env = lmdb.env.read().unwrap().clone().unwrap();
+            let bench = Arc::new(Bench { lmdb, table, env });
+            let threads = both.map(|work| {
+                let bench = Arc::clone(&bench);
+                spawn(move || work(&bench))
+            });
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            check(&bench);
+        };
+        loom::model(move || spawn(once).join().unwrap());
+    }
+
+    #[test]
+    fn the_map_is_not_resized_during_a_transaction() {
+        let slow_read = |bench: &Bench| {
+            let work = |_: &RoTxn<'_>| {
+                let before = bench.map_size();
+                yield_now();
+                Ok((before, bench.map_size()))
+            };
+            let (before, after) = bench.lmdb.read(work).unwrap();
+            assert_eq!(before, after);
+        };
+        race([slow_read, |bench| bench.overflow(b"a")], |bench| assert_eq!(bench.rows(), 1));
+    }
+
+    #[test]
+    fn writers_that_run_out_together_all_commit_and_grow_the_map_once() {
+        race([|bench| bench.overflow(b"a"), |bench| bench.overflow(b"b")], |bench| {
+            assert_eq!((bench.rows(), bench.map_size()), (2, 2 * MAP_STEP));
+        });
+    }
 }
