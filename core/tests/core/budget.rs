@@ -1,8 +1,8 @@
 use flynn_core::*;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::bench::{Bench, call, response, settings, usage};
+use crate::strategies::seeded;
 
 fn capped(cost: &str) -> Bench {
     Bench::with(|settings| settings.ceiling.cost = Some(cost.parse().unwrap()))
@@ -122,7 +122,7 @@ fn bytes(request: &Request) -> u64 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(128))]
 
     /// The provider always writes to the limit and bills at its dearest, whether or not it says so.
     #[test]

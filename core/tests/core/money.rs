@@ -1,4 +1,7 @@
 use flynn_core::*;
+use proptest::prelude::*;
+
+use crate::strategies::{number, price_of, seeded, usage_of};
 
 #[test]
 fn dollars_parse_exactly() {
@@ -37,4 +40,60 @@ fn each_kind_of_token_has_its_rate_and_long_requests_have_theirs() {
     assert_eq!(price.worst_case(300, 10), Money(1_700_000));
     assert_eq!(price.worst_case(301, 10), Money(3_410_000));
     assert_eq!(price.worst_case(u64::MAX, u64::MAX), Money(u64::MAX));
+}
+
+proptest! {
+    #![proptest_config(seeded(2_048))]
+
+    #[test]
+    fn an_amount_survives_being_shown_and_parsed(amount in number().prop_map(Money)) {
+        prop_assert_eq!(amount.to_string().parse(), Ok(amount));
+    }
+
+    #[test]
+    fn fewer_decimals_round_up_to_the_next_unit(nanos in number(), places in 2..=9usize) {
+        // Halved, since what the largest amounts round up to cannot be parsed.
+        let amount = Money(nanos / 2);
+        let rounded = Money(amount.0.next_multiple_of(10u64.pow(9 - places as u32)));
+        prop_assert_eq!(format!("{amount:.places$}").parse(), Ok(rounded));
+    }
+
+    #[test]
+    fn a_cost_is_the_exact_sum_rounded_up_once(
+        price in price_of(0..1u64 << 40, 0..12u64),
+        usage in usage_of(0..5u64),
+    ) {
+        let rates = match price.long {
+            Some(long) if usage.input + usage.cache_read + usage.cache_write > long.above => long.rates,
+            _ => price.rates,
+        };
+        let millionths = usage.input * rates.input.0
+            + usage.cache_read * rates.cache_read.0
+            + usage.cache_write * rates.cache_write.0
+            + usage.output * rates.output.0;
+        prop_assert_eq!(price.cost(&usage), Money(millionths.div_ceil(1_000_000)));
+    }
+
+    #[test]
+    fn no_call_within_its_bounds_costs_more_than_the_worst_case(
+        price in price_of(number(), number()),
+        // Quartered, so that the total can be counted.
+        usage in usage_of(number().prop_map(|tokens| tokens / 4)),
+        spare in prop::array::uniform2(prop_oneof![Just(0), number()]),
+    ) {
+        let input = usage.total_input().saturating_add(spare[0]);
+        let output = usage.output.saturating_add(spare[1]);
+        prop_assert!(price.cost(&usage) <= price.worst_case(input, output));
+    }
+
+    /// The search for an output limit relies on it.
+    #[test]
+    fn wider_bounds_never_lower_the_worst_case(
+        price in price_of(number(), number()),
+        [input, output, more_input, more_output] in prop::array::uniform4(number()),
+    ) {
+        let worst = price.worst_case(input, output);
+        prop_assert!(worst <= price.worst_case(input.saturating_add(more_input), output));
+        prop_assert!(worst <= price.worst_case(input, output.saturating_add(more_output)));
+    }
 }
