@@ -13,6 +13,8 @@ use crate::{
 
 /// Chances are out of this many.
 const CERTAIN: u32 = 10_000;
+const SELDOM: [u32; 6] = [100, 200, 500, 1_000, 2_000, 5_000];
+const OFTEN: [u32; 4] = [1_000, 3_000, 6_000, CERTAIN];
 const INSIDE: [&str; 3] = ["/project/a", "/project/src/b", "/project/db/c"];
 const STRAY: [&str; 5] =
     ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
@@ -39,20 +41,38 @@ impl Weather {
     pub(crate) fn new(seed: u64, scenario: &Scenario) -> Self {
         let rng = ChaCha8Rng::seed_from_u64(seed);
         let mut weather = Self { rng, faults: [0; _], habits: [0; _], moves: 0 };
-        let present = if scenario.only_listed { 0 } else { weather.pick(&[1_000, 3_000, 6_000]) };
-        let rate = |weather: &mut Self, pinned: Option<&f64>, rates: &[u32]| {
-            let drawn = if weather.chance(present) { weather.pick(rates) } else { 0 };
+        let present = weather.pick(&[800, 2_000, 5_000]);
+        let mut rate = |pinned: Option<&f64>, present, rates: &[u32]| {
+            let drawn = if !scenario.only_listed && weather.chance(present) {
+                weather.pick(rates)
+            } else {
+                0
+            };
             pinned.map_or(drawn, |percent| (percent * f64::from(CERTAIN / 100)) as u32)
         };
-        for &fault in Fault::VARIANTS {
-            weather.faults[fault as usize] =
-                rate(&mut weather, scenario.faults.get(&fault), &[100, 300, 1_000, 2_000, 5_000]);
-        }
-        for &habit in Habit::VARIANTS {
-            weather.habits[habit as usize] =
-                rate(&mut weather, scenario.model.get(&habit), &[500, 2_000, 5_000, CERTAIN]);
-        }
-        let moves = weather.pick(&[6, 12, 12, 24, 24, 24, 48, 80]);
+        let faults = std::array::from_fn(|at| {
+            let fault = Fault::VARIANTS[at];
+            let pinned = scenario.faults.get(&fault);
+            match fault {
+                // These get few opportunities.
+                Fault::CheckError | Fault::Deny | Fault::ToolError => {
+                    rate(pinned, CERTAIN / 2, &OFTEN)
+                }
+                _ => rate(pinned, present, &SELDOM),
+            }
+        });
+        let habits = std::array::from_fn(|at| {
+            let habit = Habit::VARIANTS[at];
+            let pinned = scenario.model.get(&habit);
+            match habit {
+                Habit::Finish => rate(pinned, CERTAIN * 3 / 4, &[1_000, 3_000, 6_000]),
+                // These would end most missions at their first reply.
+                Habit::Empty | Habit::Refuse | Habit::Truncate => rate(pinned, present, &SELDOM),
+                _ => rate(pinned, CERTAIN / 4, &OFTEN),
+            }
+        });
+        (weather.faults, weather.habits) = (faults, habits);
+        let moves = weather.pick(&[8, 8, 16, 16, 16, 24, 32, 64]);
         weather.moves = scenario.moves.unwrap_or(moves);
         weather
     }
@@ -68,7 +88,9 @@ impl Weather {
             max_turns: pinned
                 .max_turns
                 .unwrap_or(self.tiny(12).map_or(usual.max_turns, |turns| turns as u32)),
-            max_output: pinned.max_output.unwrap_or(self.pick(&[40, 2_000, 64_000, 64_000])),
+            max_output: pinned
+                .max_output
+                .unwrap_or(self.pick(&[40, 2_000, 2_000, 2_000, 64_000, 64_000, 64_000, 64_000])),
             context_window: pinned
                 .context_window
                 .unwrap_or(self.pick(&[4_096, usual.context_window])),

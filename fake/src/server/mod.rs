@@ -121,6 +121,18 @@ impl Fake {
         waited.is_ok_and(|(_, wait)| !wait.timed_out())
     }
 
+    /// Returns once it has read to the end of every connection made so far. Their clients must be gone.
+    pub fn wait_until_idle(&self) {
+        // Connections are accepted in order, so once this one has been served, all before it are known.
+        if let Ok(mut last) = TcpStream::connect(self.address) {
+            let _ =
+                last.shutdown(Shutdown::Write).and_then(|()| io::copy(&mut last, &mut io::sink()));
+        }
+        while !lock(&self.shared.books).open.is_empty() {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
     /// The total in its own books.
     pub fn billed(&self) -> Tokens {
         lock(&self.shared.books).billed

@@ -75,8 +75,10 @@ pub struct Answer {
     pub end: End,
     /// What goes in the provider's books, whatever the body reports.
     pub billed: Tokens,
-    /// How many of the turn's tool calls the output limit left whole.
+    /// How many of the turn's tool calls it finished and stood by. Only those may run.
     pub whole_calls: usize,
+    /// The bytes of its text and arguments, unless it ends in a refusal or an error.
+    pub written: Option<usize>,
 }
 
 /// A turn once the output limit has been applied: what each protocol streams.
@@ -107,9 +109,19 @@ pub fn render(request: &Request, turn: &Turn, serial: u64, meter: Meter) -> Answ
         Protocol::Messages => messages::stream(&reply),
         Protocol::Chat => chat::stream(&reply),
     };
-    let whole =
-        reply.calls.iter().zip(&turn.calls).filter(|(sent, meant)| sent.arguments == meant.1);
-    Answer { billed, whole_calls: whole.count(), ..answer(turn, 200, "text/event-stream", events) }
+    let whole_calls = match reply.stop {
+        Stop::Natural => turn.calls.len(),
+        Stop::Truncated => {
+            let but_last =
+                reply.calls.iter().zip(&turn.calls).take(turn.calls.len().saturating_sub(1));
+            but_last.filter(|(sent, meant)| sent.arguments == meant.1).count()
+        }
+        Stop::Refused | Stop::Error { .. } => 0,
+    };
+    let arguments: usize = reply.calls.iter().map(|call| call.arguments.len()).sum();
+    let written = matches!(reply.stop, Stop::Natural | Stop::Truncated)
+        .then_some(reply.text.len() + arguments);
+    Answer { billed, whole_calls, written, ..answer(turn, 200, "text/event-stream", events) }
 }
 
 /// The 400 for a request that [`parse`](super::parse) refused.
@@ -138,6 +150,7 @@ fn answer(turn: &Turn, status: u16, content_type: &str, body: String) -> Answer 
         end,
         billed: Tokens::default(),
         whole_calls: 0,
+        written: None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The run keeps to its limits on turns, retries and checks, waits when told to, and stops when cancelled.
 
-use flynn_core::{Event, Finish, Outcome, Time};
+use flynn_core::{Event, Finish, Outcome, Status, Time};
 
 use super::{Checker, Observation, require};
 
@@ -10,9 +10,11 @@ pub(super) struct Bounded {
     retries: u32,
     check_retries: u32,
     turns: u32,
-    /// The rest start again at each launch.
-    failed_calls: u32,
+    /// Since the run last stopped. A check that the user's message overtook does not count.
     failed_checks: u32,
+    /// The rest start again at each launch.
+    overtaken: bool,
+    failed_calls: u32,
     throttled_until: Option<Time>,
     cancelled: bool,
 }
@@ -35,9 +37,11 @@ impl Checker for Bounded {
                     retries,
                     check_retries,
                     turns: self.turns,
+                    failed_checks: self.failed_checks,
                     ..Self::default()
                 };
             }
+            Observation::CheckStarted => self.overtaken = false,
             Observation::Throttled { until } => self.throttled_until = Some(until),
             Observation::Requested { at, .. } => {
                 let until = self.throttled_until.take();
@@ -56,12 +60,21 @@ impl Checker for Bounded {
             }
             Observation::Stored(record) => match &record.event {
                 Event::RunCancelled {} => self.cancelled = true,
-                Event::CheckRecorded { passed: false, .. } => self.failed_checks += 1,
-                // A request without its images is a new one, and so is work on a new message.
+                Event::CheckRecorded { passed: false, .. } if !self.overtaken => {
+                    self.failed_checks += 1
+                }
+                Event::OutcomeRecorded(ending) if ending.status != Status::Parked => {
+                    let failures = std::mem::take(&mut self.failed_checks);
+                    require(
+                        ending.status != Status::CheckFailed || failures > self.check_retries,
+                        || format!("the run gave up on the check after {failures} of its attempts"),
+                    )?;
+                }
+                // A request without its images is a new one.
                 Event::ImagesDropped { .. } => {
                     self.failed_calls = self.failed_calls.saturating_sub(1)
                 }
-                Event::RunSteered { .. } => self.failed_checks = 0,
+                Event::RunSteered { .. } => self.overtaken = true,
                 Event::DispatchEnd { outcome: Outcome::Model { response, .. }, .. } => {
                     match response.finish {
                         Finish::Fault(_) => self.failed_calls += 1,

@@ -5,6 +5,7 @@ mod bounded;
 mod budget;
 mod once;
 mod policy;
+mod replies;
 mod requests;
 mod state;
 mod verdict;
@@ -40,6 +41,8 @@ pub enum Observation<'a> {
     Billed { tokens: Tokens, reported: bool },
     /// It will serve nothing before this time.
     Throttled { until: Time },
+    /// It wrote a good reply to the latest request, with this much text and arguments. Less may arrive.
+    Wrote { bytes: usize },
     /// The model finished asking for a tool call.
     Issued { name: &'a str, arguments: &'a str },
     /// The user approved one.
@@ -97,6 +100,7 @@ impl Default for Books {
             ("admitted", Box::<admitted::Admitted>::default()),
             ("policy", Box::<policy::Obeyed>::default()),
             ("once", Box::<once::Once>::default()),
+            ("replies", Box::<replies::Whole>::default()),
             ("requests", Box::<requests::Requests>::default()),
             ("verdict", Box::<verdict::Earned>::default()),
             ("bounded", Box::<bounded::Bounded>::default()),

@@ -10,8 +10,10 @@ pub(super) struct Requests {
     said: Vec<Text>,
     /// Each stored tool output that is still to be found in a request.
     outputs: Vec<Text>,
-    /// The last request's messages, and its model, unless there was cause to rewrite them.
+    /// The last request's messages, unless there was cause to rewrite them.
     earlier: Vec<Message>,
+    /// Stored, and not dropped since.
+    images: usize,
     provider: Option<crate::Provider>,
 }
 
@@ -26,28 +28,37 @@ impl Requests {
             format!("the user said {:?}, but the model reads {heard:?}", self.said)
         })?;
 
+        let images: usize = request.results().iter().map(|result| result.images.len()).sum();
+        require(images == self.images, || {
+            format!("a request has {images} images, not {}", self.images)
+        })?;
+
         let new = request.messages.windows(2).skip(self.earlier.len().saturating_sub(1));
         for pair in new {
             let [Message::Assistant { calls, .. }, Message::Results(results)] = pair else {
                 continue;
             };
             for result in results {
-                let found = self
-                    .outputs
-                    .iter()
-                    .position(|output| result.text.starts_with(output.trim_end()));
+                // The runtime may add notes, each on a line of its own.
+                let is_output = |output: &Text| {
+                    result
+                        .text
+                        .strip_prefix(&**output)
+                        .is_some_and(|rest| rest.is_empty() || rest.starts_with('\n'))
+                };
+                let found = self.outputs.iter().position(is_output);
                 found.map(|at| self.outputs.swap_remove(at));
                 // The world's tools begin their output with their arguments.
                 let call = calls.iter().find(|call| call.id == result.call_id);
                 let its_own =
                     call.is_some_and(|call| result.text.starts_with(&call.arguments.to_string()));
                 require(its_own || !result.text.starts_with('{'), || {
-                    format!("{call:?} is answered by {}", result.text)
+                    format!("{call:?} is answered by {:.60}", result.text)
                 })?;
             }
         }
         require(self.outputs.is_empty(), || {
-            format!("the stored outputs {:?} never reached the model", self.outputs)
+            format!("the stored output {:.60} never reached the model", self.outputs.concat())
         })?;
         self.earlier.extend_from_slice(&request.messages[self.earlier.len()..]);
         Ok(())
@@ -71,9 +82,10 @@ impl Checker for Requests {
                 | Event::RunResumed { message: Some(text), .. }
                 | Event::RunSteered { message: text } => self.said.push(text.clone()),
                 Event::DispatchEnd { outcome: Outcome::Tool(output), .. } => {
-                    self.outputs.push(output.result.text.clone())
+                    self.outputs.push(output.result.text.clone());
+                    self.images += output.result.images.len();
                 }
-                Event::ImagesDropped { .. } => self.earlier.clear(),
+                Event::ImagesDropped { .. } => (self.earlier, self.images) = Default::default(),
                 _ => {}
             },
             _ => {}

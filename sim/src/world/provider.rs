@@ -95,13 +95,11 @@ impl World {
             answer.body.extend(b"\n\nevent: message_delta\ndata: {not json\n\n");
         }
 
-        // A call is meant to run only if the provider finished it and stood by it.
-        let cut_off = reply.end == End::Truncated && answer.whole_calls == calls.len();
-        let meant = match reply.end {
-            End::Refused | End::ErrorFrame => 0,
-            _ => answer.whole_calls.saturating_sub(cut_off.into()),
-        };
-        for (name, arguments) in calls.iter().take(meant) {
+        answer
+            .written
+            .iter()
+            .try_for_each(|&bytes| self.books.observe(&Observation::Wrote { bytes }))?;
+        for (name, arguments) in calls.iter().take(answer.whole_calls) {
             self.books.observe(&Observation::Issued { name, arguments })?;
         }
         let hidden = matches!(reply.usage, Usage::Missing | Usage::Zeros);

@@ -1,82 +1,11 @@
-use std::collections::BTreeSet;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use flynn_fake::{Fake, Protocol, Turn};
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
 use rustix::process::Signal;
 
-use crate::scene::{Ran, Scene, bash, eventually, signal};
+use crate::scene::{Ran, Scene, bash, eventually, signal, with_file_size_limit};
 
 const STEPS: usize = 60;
-
-/// Kills at moments that a seed picks. `FLYNN_KILL_ROUNDS` runs more than the usual two rounds.
-#[test]
-fn kill_9_at_any_moment_loses_no_step_repeats_no_command_and_leaves_no_process() {
-    let rounds = std::env::var("FLYNN_KILL_ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
-    let kills: usize = (0..rounds).map(kill_until_done).sum();
-    println!("{kills} kills in {rounds} rounds");
-    assert!(kills >= rounds);
-}
-
-fn kill_until_done(round: usize) -> usize {
-    let fake = Fake::with(|request| match request.replies() {
-        STEPS => Turn::text("Done."),
-        step => bash(&format!(
-            "echo {step} >> ran; (setsid sleep 300 &); sleep 0.00{}; echo end {step}",
-            step % 8
-        )),
-    });
-    let scene = Scene::new(Protocol::ALL[round % 2], fake);
-    let mut rng = ChaCha8Rng::seed_from_u64(round as u64);
-    let (mut kills, mut patience) = (0, 30_000);
-    loop {
-        let exists = scene.run(&["runs", "--json"]).exits(0).json()[0].is_object();
-        let args = if exists { ["resume", "--last"] } else { ["goal", "Count."] };
-        let mut command = scene.command(&args);
-        let mut child = command
-            .args(["--verify", "sleep 0.01", "--max-cost", "1000"])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        std::thread::sleep(Duration::from_micros(rng.next_u64() % patience));
-        child.kill().unwrap();
-        let code = child.wait().unwrap().code();
-        eventually("no process is left", || scene.processes().is_empty());
-        match code {
-            Some(code) => break assert_eq!(code, 0),
-            None => kills += 1,
-        }
-        // A slow machine still gets to the end.
-        patience += 1_000;
-    }
-
-    let log = scene.read("ran");
-    let ran: BTreeSet<usize> = log.lines().map(|step| step.parse().unwrap()).collect();
-    assert_eq!(ran.len(), log.lines().count(), "a command ran twice:\n{log}");
-    let (last, results) = (scene.last_request(), scene.results());
-    assert_eq!(results.len(), STEPS);
-    for (step, result) in results.iter().enumerate() {
-        assert!(
-            result.contains("interrupted")
-                || (*result == format!("end {step}") && ran.contains(&step)),
-            "{step}: {result}"
-        );
-    }
-    let requests = scene.fake.requests();
-    assert!(
-        requests.iter().all(|request| last.messages.starts_with(&request.messages)),
-        "a step was lost"
-    );
-
-    let (status, billed) = (scene.run(&["status", "--json"]).json(), scene.fake.billed());
-    assert_eq!(status["status"], "verified");
-    let counted =
-        status["tokens"].as_u64().unwrap() + status["unconfirmed_tokens"].as_u64().unwrap();
-    assert!(counted >= billed.input + billed.output);
-    kills
-}
 
 fn slow_command() -> Scene {
     let slow = bash(
@@ -148,7 +77,6 @@ fn many_processes_share_one_store() {
     }
 }
 
-/// A limit on file size stands in for a full disk: both make LMDB's write fail.
 #[test]
 fn a_store_that_cannot_grow_stops_the_run_before_any_unrecorded_action() {
     let scene = Scene::new(
@@ -158,15 +86,10 @@ fn a_store_that_cannot_grow_stops_the_run_before_any_unrecorded_action() {
             step => bash(&format!("echo {step} >> ran; head -c 9000 /dev/urandom | od -An -tx8")),
         }),
     );
-    let flynn = scene.command(&[]);
-    let mut limited = Command::new("sh");
-    limited
-        .args(["-c", "trap '' XFSZ; ulimit -f 600; exec \"$0\" goal Count. --json --price 0,0"])
-        .arg(flynn.get_program());
-    limited
-        .env_clear()
-        .envs(flynn.get_envs().map(|(name, value)| (name, value.unwrap())))
-        .current_dir(scene.path(""));
+    let mut limited = with_file_size_limit(
+        &scene.command(&["goal", "Count.", "--json", "--price", "0,0"]),
+        300 << 10,
+    );
     let result = Ran::of(&mut limited).exits(1).json();
     assert!(result["reason"].as_str().unwrap().starts_with("the log failed"), "{result}");
     assert_eq!(result["commands"], scene.read("ran").lines().count());

@@ -4,6 +4,7 @@
 #![expect(clippy::disallowed_methods, reason = "these tests start the binary and wait for it")]
 
 mod budget;
+mod chaos;
 mod checks;
 mod config;
 mod confinement;

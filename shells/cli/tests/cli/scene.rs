@@ -106,10 +106,12 @@ impl Scene {
         self.last_request().results().iter().map(|result| result.text.clone()).collect()
     }
 
-    /// The ids of live processes whose working folder is in this scene.
+    /// The ids of live processes that work in this scene, or name it in their arguments as a supervisor does.
     pub fn processes(&self) -> Vec<String> {
         let here = |process: &Path| {
-            fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&self.root))
+            let arguments = fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+            arguments.contains(self.root.to_str().unwrap())
+                || fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd.starts_with(&self.root))
         };
         let processes =
             fs::read_dir("/proc").unwrap().flatten().filter(|entry| here(&entry.path()));
@@ -157,6 +159,16 @@ impl From<Output> for Ran {
             stderr: text(output.stderr),
         }
     }
+}
+
+/// Stands in for a full disk, which needs a privilege: both make LMDB's write fail.
+pub fn with_file_size_limit(command: &Command, bytes: u64) -> Command {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", &format!("trap '' XFSZ; ulimit -f {}; exec \"$0\" \"$@\"", bytes / 512)]);
+    limited.arg(command.get_program()).args(command.get_args());
+    limited.current_dir(command.get_current_dir().unwrap()).stdin(Stdio::null()).env_clear();
+    limited.envs(command.get_envs().map(|(name, value)| (name, value.unwrap())));
+    limited
 }
 
 pub fn signal(child: &Child, signal: Signal) {
