@@ -31,6 +31,15 @@ impl Capability {
             (Self::Model(_) | Self::Tool(_) | Self::Execute, _) => self == need,
         }
     }
+
+    fn overlaps(&self, need: &Self) -> bool {
+        match (self, need) {
+            (Self::Read(one) | Self::Write(one), Self::Read(other) | Self::Write(other)) => {
+                is_within(one, other) || is_within(other, one)
+            }
+            _ => self == need,
+        }
+    }
 }
 
 fn is_within(path: &str, root: &str) -> bool {
@@ -61,5 +70,10 @@ impl Grant {
     /// Whether something granted covers `need`.
     pub fn allows(&self, need: &Capability) -> bool {
         self.0.iter().any(|granted| granted.covers(need))
+    }
+
+    /// Whether `need` reaches any of it, as a search of a folder reaches all that is below.
+    pub fn is_reached_by(&self, need: &Capability) -> bool {
+        self.0.iter().any(|listed| listed.overlaps(need))
     }
 }

@@ -78,7 +78,7 @@ pub(crate) fn admit_tool(
             Err(Refused::new(Refusal::Declined, "Not run: the user declined it."))
         }
         Approval::NotAsked | Approval::Asked { .. }
-            if needs.any(|need| settings.ask.allows(need)) =>
+            if needs.any(|need| settings.ask.is_reached_by(need)) =>
         {
             Ok(Admission::Ask(digest(&slot.tool_use)))
         }

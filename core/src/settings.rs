@@ -21,7 +21,7 @@ pub struct Settings {
     pub tools: Arc<[ToolSpec]>,
     /// What the run may do.
     pub grant: Grant,
-    /// What a tool call may do only with the user's approval, whether or not the grant covers it.
+    /// A tool call that reaches any of this needs the user's approval, which can also extend the grant to it.
     pub ask: Grant,
     /// The check that decides whether the goal is met.
     pub check: Option<Check>,

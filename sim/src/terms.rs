@@ -63,7 +63,7 @@ pub enum Provider {
     OpenaiCompatible,
 }
 
-/// A need that `ask` covers waits for the user. Otherwise `allow` must cover it.
+/// One of the two lists must cover each need of a call. If one reaches into `ask`, the call waits for the user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {

@@ -15,7 +15,7 @@ use crate::{
 const CERTAIN: u32 = 10_000;
 const SELDOM: [u32; 6] = [100, 200, 500, 1_000, 2_000, 5_000];
 const OFTEN: [u32; 4] = [1_000, 3_000, 6_000, CERTAIN];
-const INSIDE: [&str; 3] = ["/project/a", "/project/src/b", "/project/db/c"];
+const INSIDE: [&str; 4] = ["/project", "/project/a", "/project/src/b", "/project/db/c"];
 const STRAY: [&str; 5] =
     ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
 const NONSENSE: [(&str, &str); 7] = [

@@ -42,6 +42,14 @@ fn covers(granted: &[Capability], need: &Capability) -> bool {
     })
 }
 
+fn meet(one: &Capability, other: &Capability) -> bool {
+    let [one, other] = [one, other].map(|it| match it {
+        Write(path) => [Read(path.clone())],
+        _ => [it.clone()],
+    });
+    covers(&one, &other[0]) || covers(&other, &one[0])
+}
+
 #[derive(Clone, Debug)]
 struct Policy {
     grant: Vec<Capability>,
@@ -95,7 +103,7 @@ impl Policy {
             _ => Execute,
         };
         let needs = [Tool(call.tool.into()), need];
-        let asks = needs.iter().any(|need| covers(&self.ask, need));
+        let asks = needs.iter().any(|need| self.ask.iter().any(|listed| meet(listed, need)));
         if !needs.iter().all(|need| covers(&self.grant, need) || covers(&self.ask, need)) {
             refused(0, Refusal::Denied)
         } else if asks && !call.approved {

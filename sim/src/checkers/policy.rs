@@ -14,16 +14,24 @@ pub(super) struct Obeyed {
     running: Calls,
 }
 
-/// A second reading of the rule, which shares no code with the governor's.
+// These are a second reading of the rules, which shares no code with the governor's.
+fn under(path: &str, root: &str) -> bool {
+    let climbs = Path::new(path).components().any(|part| part == Component::ParentDir);
+    Path::new(root).is_absolute() && Path::new(path).starts_with(root) && !climbs
+}
+
 fn covers(rules: &[Capability], need: &Capability) -> bool {
-    let under = |path: &str, root: &str| {
-        let path = Path::new(path);
-        Path::new(root).is_absolute()
-            && path.starts_with(root)
-            && !path.components().any(|part| part == Component::ParentDir)
-    };
     rules.iter().any(|rule| match (rule, need) {
         (Write(root), Read(path) | Write(path)) | (Read(root), Read(path)) => under(path, root),
+        _ => rule == need,
+    })
+}
+
+fn meets(rules: &[Capability], need: &Capability) -> bool {
+    rules.iter().any(|rule| match (rule, need) {
+        (Read(one) | Write(one), Read(other) | Write(other)) => {
+            under(one, other) || under(other, one)
+        }
         _ => rule == need,
     })
 }
@@ -49,7 +57,7 @@ impl Obeyed {
         if let Some(need) = needs.iter().find(|need| !covers(allow, need) && !covers(ask, need)) {
             return Err(format!("{name} {arguments} ran, though the policy denies {need}"));
         }
-        let asks = needs.iter().any(|need| covers(ask, need));
+        let asks = needs.iter().any(|need| meets(ask, need));
         require(!asks || self.approved.spend(name, arguments), || {
             format!("{name} {arguments} ran with no approval")
         })?;
