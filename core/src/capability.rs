@@ -35,19 +35,25 @@ impl Capability {
     fn overlaps(&self, need: &Self) -> bool {
         match (self, need) {
             (Self::Read(one) | Self::Write(one), Self::Read(other) | Self::Write(other)) => {
-                is_within(one, other) || is_within(other, one)
+                names(one)
+                    .zip(names(other))
+                    .is_none_or(|(one, other)| one.zip(other).all(|(a, b)| a == b))
             }
             _ => self == need,
         }
     }
 }
 
+/// The names along a path. `None` if it is relative or has `..`, so that it could lead anywhere.
+fn names(path: &str) -> Option<impl Iterator<Item = &str> + Clone> {
+    let names = path.strip_prefix('/')?.split('/').filter(|name| !matches!(*name, "" | "."));
+    names.clone().all(|name| name != "..").then_some(names)
+}
+
 fn is_within(path: &str, root: &str) -> bool {
-    let below = path.strip_prefix(root.trim_end_matches('/'));
-    root.starts_with('/')
-        && path.starts_with('/')
-        && below.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        && path.split('/').all(|name| name != "..")
+    names(path)
+        .zip(names(root))
+        .is_some_and(|(mut path, mut root)| root.all(|name| path.next() == Some(name)))
 }
 
 impl fmt::Display for Capability {

@@ -13,7 +13,7 @@ use crate::strategies::seeded;
 
 const TOOLS: &[&str] = &["read", "write", "bash"];
 /// Few, so that paths often meet, and one begins another.
-const NAMES: &[&str] = &["a", "a", "a", "ab", "ab", "b", ".."];
+const NAMES: &[&str] = &["a", "a", "a", "ab", "ab", "b", "..", "."];
 /// With those that no resolved path has.
 const ODD_NAMES: &[&str] = &["a", "a", "ab", "..", ".", "", "..a"];
 
@@ -47,7 +47,10 @@ fn meet(one: &Capability, other: &Capability) -> bool {
         Write(path) => [Read(path.clone())],
         _ => [it.clone()],
     });
-    covers(&one, &other[0]) || covers(&other, &one[0])
+    // A path that does not even cover itself could lead anywhere.
+    let vague = |it: &[Capability; 1]| !covers(it, &it[0]);
+    let paths = matches!((&one, &other), ([Read(_)], [Read(_)]));
+    covers(&one, &other[0]) || covers(&other, &one[0]) || (paths && (vague(&one) || vague(&other)))
 }
 
 #[derive(Clone, Debug)]
