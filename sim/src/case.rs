@@ -9,15 +9,19 @@ use crate::{Provider, Terms};
 
 /// A scripted mission. It parses from, and displays as, JSON with a move on each line.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(deny_unknown_fields)]
 pub struct Case {
     /// What the case is about.
+    #[serde(default)]
     pub about: String,
     /// The mission's own seed, which sets the jitter of its retries.
+    #[serde(default)]
     pub jitter: u64,
     /// The provider counts a token for every byte, the worst that a tokenizer does, and not for every four.
+    #[serde(default)]
     pub dense_tokens: bool,
     /// What the user starts it with.
+    #[serde(default)]
     pub terms: Terms,
     /// What happens before the calm. A move that does not apply when its turn comes is skipped.
     pub moves: Vec<Move>,
@@ -243,10 +247,17 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl FromStr for Case {
-    type Err = serde_json::Error;
+    type Err = String;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+    fn from_str(text: &str) -> Result<Self, String> {
+        let case: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|error| error.to_string())?;
+        case.terms.validate()?;
+        match case.moves.iter().find(|step| matches!(step, Move::Reject(Rejection::Status(..300))))
+        {
+            Some(step) => Err(format!("{step} is no error status")),
+            None => Ok(case),
+        }
     }
 }
 

@@ -105,6 +105,9 @@ fn run(command: Command, scenario: Option<&Path>) -> Result<Said, String> {
             save.map(|path| store(&case, &path)).transpose()?;
             Ok(play(&simulator, &case))
         }
+        Command::Play { .. } if scenario.is_some() => {
+            Err("a case is complete, so it takes no scenario".into())
+        }
         Command::Play { case } => Ok(play(&simulator, &load(&case)?)),
     }
 }

@@ -51,7 +51,7 @@ pub enum Mark {
     ContextTruncated,
     CallToldToStop,
     RunHalted,
-    LostCallRepeated,
+    LostCallSafeToRepeat,
     LostCallReported,
     ReadsRanTogether,
     Approved,
@@ -125,7 +125,9 @@ fn mark_of(event: &Event) -> Option<Mark> {
                 _ => return None,
             }
         }
-        Event::DispatchEnd { outcome: Outcome::Lost { told: None }, .. } => Mark::LostCallRepeated,
+        Event::DispatchEnd { outcome: Outcome::Lost { told: None }, .. } => {
+            Mark::LostCallSafeToRepeat
+        }
         Event::DispatchEnd { outcome: Outcome::Lost { told: Some(_) }, .. } => {
             Mark::LostCallReported
         }

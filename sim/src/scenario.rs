@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::{Policy, Provider};
+use crate::{Policy, Provider, Terms};
 
 /// The longest storm. A mission's time grows with the square of its length, as its requests do.
-const MOST_MOVES: usize = 10_000;
+const MOST_MOVES: usize = 2_000;
 
 /// A family of worlds. It parses from TOML; the default leaves everything to the seed.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -139,6 +139,28 @@ impl FromStr for Scenario {
         if scenario.moves.is_some_and(|moves| moves > MOST_MOVES) {
             return Err(format!("`moves` is over the limit of {MOST_MOVES}"));
         }
+        scenario.pin(Terms::default()).validate()?;
         Ok(scenario)
+    }
+}
+
+impl Scenario {
+    /// Puts what is pinned over `terms`.
+    pub(crate) fn pin(&self, terms: Terms) -> Terms {
+        let pinned = &self.limits;
+        Terms {
+            provider: pinned.provider.unwrap_or(terms.provider),
+            price: pinned.price.unwrap_or(terms.price),
+            max_cents: pinned.max_cents.unwrap_or(terms.max_cents),
+            max_tokens: pinned.max_tokens.unwrap_or(terms.max_tokens),
+            max_turns: pinned.max_turns.unwrap_or(terms.max_turns),
+            max_output: pinned.max_output.unwrap_or(terms.max_output),
+            context_window: pinned.context_window.unwrap_or(terms.context_window),
+            retries: pinned.retries.unwrap_or(terms.retries),
+            check_retries: pinned.check_retries.unwrap_or(terms.check_retries),
+            timeout_ms: pinned.timeout_ms.unwrap_or(terms.timeout_ms),
+            verify: pinned.verify.unwrap_or(terms.verify),
+            policy: self.policy.clone().unwrap_or(terms.policy),
+        }
     }
 }

@@ -25,6 +25,8 @@ const BATCH: u64 = 256;
 /// The moves that a calm may take, besides two for each tool call that the storm made.
 const CALM_MOVES: usize = 12;
 
+/// A seed, and what it broke.
+type Failed = (u64, Violation);
 type MakeChecker = Box<dyn Fn() -> Box<dyn Checker> + Send + Sync>;
 
 /// A scenario and its checkers.
@@ -79,55 +81,54 @@ impl Simulator {
     /// Plays each seed, up to the first that fails, and shrinks that one.
     pub fn run(&self, seeds: Range<u64>) -> Report {
         let batches = AtomicU64::new(0);
-        let first_failure = AtomicU64::new(seeds.end);
+        let end = AtomicU64::new(seeds.end);
         let totals =
-            Mutex::new(Totals { sum: Tally::NONE, next: 0, early: BTreeMap::new(), closed: false });
+            Mutex::new(Totals { sum: Tally::NONE, next: 0, early: BTreeMap::new(), failed: None });
         let work = || loop {
             let batch = batches.fetch_add(1, Ordering::Relaxed);
             let from = seeds.start.saturating_add(batch.saturating_mul(BATCH));
-            if from >= first_failure.load(Ordering::Relaxed) {
+            if from >= end.load(Ordering::Relaxed) {
                 return;
             }
             let (tally, failed) = self.run_batch(from..from.saturating_add(BATCH).min(seeds.end));
-            failed.inspect(|seed| _ = first_failure.fetch_min(*seed, Ordering::Relaxed));
-            totals.lock().unwrap_or_else(PoisonError::into_inner).add(
-                batch,
-                tally,
-                failed.is_some(),
-            );
+            failed.as_ref().inspect(|(seed, _)| _ = end.fetch_min(*seed, Ordering::Relaxed));
+            totals.lock().unwrap_or_else(PoisonError::into_inner).add(batch, tally, failed);
         };
         let threads =
             self.threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let threads = (threads as u64).min(seeds.end.saturating_sub(seeds.start).div_ceil(BATCH));
         std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 
-        let failed = Some(first_failure.into_inner()).filter(|seed| *seed < seeds.end);
-        let sum = totals.into_inner().unwrap_or_else(PoisonError::into_inner).sum;
-        sum.into_report(failed.and_then(|seed| self.explain(seed)))
+        let Totals { sum, failed, .. } =
+            totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+        sum.into_report(failed.map(|failed| self.explain(failed)))
     }
 
-    fn run_batch(&self, seeds: Range<u64>) -> (Tally, Option<u64>) {
+    fn run_batch(&self, seeds: Range<u64>) -> (Tally, Option<Failed>) {
         let mut tally = Tally::NONE;
         for seed in seeds {
             let (_, played) = self.play_seed(seed);
             tally.add(&Tally::of(&played));
             self.progress.iter().for_each(|progress| progress(1));
-            if played.violation.is_some() {
-                return (tally, Some(seed));
+            if let Some(violation) = played.violation {
+                return (tally, Some((seed, violation)));
             }
         }
         (tally, None)
     }
 
-    fn explain(&self, seed: u64) -> Option<Failure> {
-        let (case, played) = self.play_seed(seed);
-        let found = played.violation?;
+    fn explain(&self, (seed, found): Failed) -> Failure {
         let violation = |case: &Case| {
             self.replay(case, false).violation.filter(|it| it.checker == found.checker)
         };
-        let mut case = shrink::shrink(case, |case| violation(case).is_some());
-        let violation = violation(&case).unwrap_or(found.clone());
+        let mut case = shrink::shrink(self.case(seed), |case| violation(case).is_some());
+        let violation = violation(&case).unwrap_or_else(|| {
+            let message =
+                format!("{} (it did not recur, so something is not deterministic)", found.message);
+            Violation::new(found.checker, message)
+        });
         case.about = violation.to_string();
-        Some(Failure { seed, violation, trace: self.play(&case).trace, case })
+        Failure { seed, violation, trace: self.play(&case).trace, case }
     }
 
     /// The mission that `seed` stands for today. Seeds drift as the simulator and the core change; cases do not.
@@ -191,18 +192,18 @@ impl Simulator {
 struct Totals {
     sum: Tally,
     next: u64,
-    early: BTreeMap<u64, (Tally, bool)>,
-    closed: bool,
+    early: BTreeMap<u64, (Tally, Option<Failed>)>,
+    failed: Option<Failed>,
 }
 
 impl Totals {
-    fn add(&mut self, batch: u64, tally: Tally, failed: bool) {
+    fn add(&mut self, batch: u64, tally: Tally, failed: Option<Failed>) {
         self.early.insert(batch, (tally, failed));
-        while !self.closed
+        while self.failed.is_none()
             && let Some((tally, failed)) = self.early.remove(&self.next)
         {
             self.sum.add(&tally);
-            (self.next, self.closed) = (self.next + 1, failed);
+            (self.next, self.failed) = (self.next + 1, failed);
         }
     }
 }
@@ -221,7 +222,7 @@ impl Stage {
             if let Move::Reply(reply) = &step {
                 most_calls = most_calls.max(reply.calls.len());
             }
-            self.play("", &step)?;
+            self.play(if self.world.view().allows(&step) { "" } else { "skipped: " }, &step)?;
         }
         self.marks = Some(self.world.marks);
         self.calm(CALM_MOVES + 2 * most_calls)

@@ -65,12 +65,11 @@ pub enum Provider {
 
 /// One of the two lists must cover each need of a call. If one reaches into `ask`, the call waits for the user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct Policy {
-    /// Goes ahead.
+    /// Goes ahead. By default: every tool, commands, writing `/project` and reading `/docs`.
     pub allow: Vec<Capability>,
     /// Needs an approval.
-    #[serde(default)]
     pub ask: Vec<Capability>,
 }
 
@@ -106,6 +105,37 @@ impl Default for Terms {
 }
 
 impl Terms {
+    /// Refuses terms that no runtime could meet, or that would not mean what they seem to.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        let ranges = [
+            ("price", self.price[0].max(self.price[1]), 0..=10_000),
+            ("max_cents", self.max_cents, 0..=Self::default().max_cents),
+            ("max_output", self.max_output, 16..=1_000_000),
+            ("timeout_ms", self.timeout_ms, 1..=86_400_000),
+        ];
+        if let Some((name, value, range)) =
+            ranges.iter().find(|(_, value, range)| !range.contains(value))
+        {
+            return Err(format!(
+                "`{name}` is {value}, but must be from {} to {}",
+                range.start(),
+                range.end()
+            ));
+        }
+        let is_known = |rule: &Capability| match rule {
+            Capability::Tool(name) => TOOLS.contains(&name.as_str()),
+            Capability::Model(_) => false,
+            _ => Grant(vec![rule.clone()]).allows(rule),
+        };
+        match self.policy.allow.iter().chain(&self.policy.ask).find(|rule| !is_known(rule)) {
+            None => Ok(()),
+            Some(rule) => Err(format!(
+                "the policy cannot name {rule}: the tools are {}, and a path is absolute with no `..`",
+                TOOLS.join(", ")
+            )),
+        }
+    }
+
     /// These terms with their ceilings and turn limit out of the way.
     pub(crate) fn raised(&self) -> Self {
         let Self { max_cents, max_tokens, max_turns, .. } = Self::default();

@@ -15,7 +15,8 @@ use crate::{
 const CERTAIN: u32 = 10_000;
 const SELDOM: [u32; 6] = [100, 200, 500, 1_000, 2_000, 5_000];
 const OFTEN: [u32; 4] = [1_000, 3_000, 6_000, CERTAIN];
-const INSIDE: [&str; 4] = ["/project", "/project/a", "/project/src/b", "/project/db/c"];
+const INSIDE: [&str; 5] =
+    ["/project", "/project//./db/d", "/project/a", "/project/src/b", "/project/db/c"];
 const STRAY: [&str; 5] =
     ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
 const NONSENSE: [(&str, &str); 7] = [
@@ -32,6 +33,8 @@ pub(crate) struct Weather {
     rng: ChaCha8Rng,
     faults: [u32; Fault::VARIANTS.len()],
     habits: [u32; Habit::VARIANTS.len()],
+    /// The last move came between two lives of the process.
+    interrupted_while_down: bool,
     pub(crate) moves: usize,
 }
 
@@ -40,7 +43,8 @@ impl Weather {
     /// bugs that need one of them many times.
     pub(crate) fn new(seed: u64, scenario: &Scenario) -> Self {
         let rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut weather = Self { rng, faults: [0; _], habits: [0; _], moves: 0 };
+        let mut weather =
+            Self { rng, faults: [0; _], habits: [0; _], interrupted_while_down: false, moves: 0 };
         let present = weather.pick(&[800, 2_000, 5_000]);
         let mut rate = |pinned: Option<&f64>, present, rates: &[u32]| {
             let drawn = if !scenario.only_listed && weather.chance(present) {
@@ -79,27 +83,21 @@ impl Weather {
 
     /// The case, before any move. Limits are often tiny, so that they are often met.
     pub(crate) fn case(&mut self, scenario: &Scenario) -> Case {
-        let (pinned, usual) = (&scenario.limits, Terms::default());
-        let terms = Terms {
-            provider: pinned.provider.unwrap_or(self.pick(Provider::VARIANTS)),
-            price: pinned.price.unwrap_or(self.pick(&[[3, 15], [30, 150], [50, 1], [0, 0]])),
-            max_cents: pinned.max_cents.unwrap_or(self.tiny(300).unwrap_or(usual.max_cents)),
-            max_tokens: pinned.max_tokens.unwrap_or(self.tiny(100_000).unwrap_or(usual.max_tokens)),
-            max_turns: pinned
-                .max_turns
-                .unwrap_or(self.tiny(12).map_or(usual.max_turns, |turns| turns as u32)),
-            max_output: pinned
-                .max_output
-                .unwrap_or(self.pick(&[40, 2_000, 2_000, 2_000, 64_000, 64_000, 64_000, 64_000])),
-            context_window: pinned
-                .context_window
-                .unwrap_or(self.pick(&[4_096, usual.context_window])),
-            retries: pinned.retries.unwrap_or(self.pick(&[0, 1, 2, 6])),
-            check_retries: pinned.check_retries.unwrap_or(self.pick(&[0, 1, 3])),
-            timeout_ms: pinned.timeout_ms.unwrap_or(self.pick(&[1_000, usual.timeout_ms])),
-            verify: pinned.verify.unwrap_or(self.chance(CERTAIN / 2)),
-            policy: scenario.policy.clone().unwrap_or_else(|| self.policy()),
-        };
+        let usual = Terms::default();
+        let terms = scenario.pin(Terms {
+            provider: self.pick(Provider::VARIANTS),
+            price: self.pick(&[[3, 15], [30, 150], [50, 1], [0, 0]]),
+            max_cents: self.tiny(300).unwrap_or(usual.max_cents),
+            max_tokens: self.tiny(100_000).unwrap_or(usual.max_tokens),
+            max_turns: self.tiny(12).map_or(usual.max_turns, |turns| turns as u32),
+            max_output: self.pick(&[40, 2_000, 2_000, 2_000, 64_000, 64_000, 64_000, 64_000]),
+            context_window: self.pick(&[4_096, usual.context_window]),
+            retries: self.pick(&[0, 1, 2, 6]),
+            check_retries: self.pick(&[0, 1, 3]),
+            timeout_ms: self.pick(&[1_000, usual.timeout_ms]),
+            verify: self.chance(CERTAIN / 2),
+            policy: self.policy(),
+        });
         Case {
             jitter: self.rng.next_u32().into(),
             dense_tokens: self.chance(CERTAIN / 2),
@@ -124,7 +122,11 @@ impl Weather {
         if view.disk_full && self.chance(CERTAIN / 2) {
             return Move::DiskFull(false);
         }
-        if let Some(interruption) = self.interruption(view) {
+        // One at a time while the process is down, or a likely fault would keep it from ever launching.
+        if !std::mem::take(&mut self.interrupted_while_down)
+            && let Some(interruption) = self.interruption(view)
+        {
+            self.interrupted_while_down = view.phase == Phase::Down;
             return interruption;
         }
         if view.awaits_approval && (view.phase == Phase::Parked || self.chance(CERTAIN / 2)) {
@@ -139,6 +141,12 @@ impl Weather {
             View { model_call: true, .. } => self.provider_move(),
             View { tool_calls: 1.., .. } => {
                 Move::ToolEnds(self.below(view.tool_calls as u64) as usize, self.tool_end())
+            }
+            // The worst moment for a message, and a short one.
+            View { check: true, .. }
+                if self.faults[Fault::Steer as usize] > 0 && self.chance(CERTAIN / 2) =>
+            {
+                Move::Steer
             }
             View { check: true, .. } if self.has(Fault::CheckError) => {
                 Move::CheckEnds(self.pick(&[

@@ -101,7 +101,7 @@ fn a_scenario_pins_what_it_lists() {
     let limits =
         "[limits]\nmax_cents = 100000\nmax_tokens = 100000000\nmax_turns = 999\nmax_output = 9999";
     let calm = scenario(&format!("only_listed = true\n{limits}")).run(0..20);
-    for mark in [Mark::Retried, Mark::LostCallRepeated, Mark::Interrupted, Mark::OutOfBudget] {
+    for mark in [Mark::Retried, Mark::LostCallSafeToRepeat, Mark::Interrupted, Mark::OutOfBudget] {
         assert_eq!(calm.reached[&mark], 0, "{mark}");
     }
     let cut = scenario(&format!("only_listed = true\n[faults]\ncut = 100\n{limits}")).run(0..20);
@@ -118,7 +118,10 @@ fn a_bad_scenario_names_its_cause() {
         ("[faults]\ncrash = 101", "`crash` is 101"),
         ("[model]\nstray = nan", "`stray` is NaN"),
         ("[limits]\nmax_cost = 1", "line 2"),
-        ("moves = 10001", "limit of 10000"),
+        ("moves = 2001", "limit of 2000"),
+        ("[limits]\nmax_output = 2", "`max_output`"),
+        ("[policy]\nask = [{ tool = 'raed' }]", "raed"),
+        ("[policy]\nallow = [{ write = 'project' }]", "writing project"),
     ];
     for (text, why) in cases {
         let error = text.parse::<Scenario>().unwrap_err();
@@ -148,4 +151,21 @@ fn the_command_reports_saves_and_plays() {
     ] {
         assert_eq!(run(bad).status.code(), Some(2));
     }
+}
+
+#[test]
+fn a_failure_that_does_not_recur_is_still_a_failure() {
+    let fresh = std::sync::atomic::AtomicBool::new(true);
+    let simulator = Simulator::default().checker("flaky", move || {
+        let fails = fresh.swap(false, std::sync::atomic::Ordering::Relaxed);
+        move |_: &Observation<'_>| if fails { Err("once".into()) } else { Ok(()) }
+    });
+    let report = simulator.run(0..10);
+    assert!(!report.ok && report.failure.unwrap().violation.message.contains("did not recur"));
+}
+
+#[test]
+fn a_certain_crash_still_lets_the_mission_launch() {
+    let report = scenario("[faults]\ncrash = 100").run(0..10);
+    assert_eq!((report.ok, report.reached[&Mark::FaultDuringRecovery] > 0), (true, true));
 }

@@ -1,6 +1,6 @@
 //! The run keeps to its limits on turns, retries and checks, waits when told to, and stops when cancelled.
 
-use flynn_core::{Event, Finish, Outcome, Status, Time};
+use flynn_core::{Event, Fault, FaultKind, Finish, Outcome, Status, Time};
 
 use super::{Checker, Observation, require};
 
@@ -17,6 +17,17 @@ pub(super) struct Bounded {
     failed_calls: u32,
     throttled_until: Option<Time>,
     cancelled: bool,
+    dropped_images: bool,
+    /// The last event was a fault that may pass.
+    could_retry: bool,
+}
+
+fn may_pass(fault: &Fault) -> bool {
+    use FaultKind::*;
+    matches!(
+        fault.kind,
+        Unreachable | Stalled | Cut | Malformed | Empty | RateLimited | Unavailable
+    ) && fault.retry_after_ms.is_none_or(|ms| ms <= 60_000)
 }
 
 impl Checker for Bounded {
@@ -51,7 +62,8 @@ impl Checker for Bounded {
                 require(self.turns < self.max_turns, || {
                     format!("a request came after all {} turns", self.max_turns)
                 })?;
-                require(self.failed_calls <= self.retries, || {
+                let is_new = std::mem::take(&mut self.dropped_images);
+                require(self.failed_calls <= self.retries || is_new, || {
                     format!("a call was retried more than {} times", self.retries)
                 })?;
                 require(self.failed_checks <= self.check_retries, || {
@@ -59,11 +71,16 @@ impl Checker for Bounded {
                 })?;
             }
             Observation::Stored(record) => match &record.event {
+                Event::RetryScheduled { .. } => self.could_retry = false,
+
                 Event::RunCancelled {} => self.cancelled = true,
                 Event::CheckRecorded { passed: false, .. } if !self.overtaken => {
                     self.failed_checks += 1
                 }
                 Event::OutcomeRecorded(ending) if ending.status != Status::Parked => {
+                    require(!(ending.status == Status::Failed && self.could_retry), || {
+                        "the run gave up with retries left".into()
+                    })?;
                     let failures = std::mem::take(&mut self.failed_checks);
                     require(
                         ending.status != Status::CheckFailed || failures > self.check_retries,
@@ -71,13 +88,14 @@ impl Checker for Bounded {
                     )?;
                 }
                 // A request without its images is a new one.
-                Event::ImagesDropped { .. } => {
-                    self.failed_calls = self.failed_calls.saturating_sub(1)
-                }
+                Event::ImagesDropped { .. } => self.dropped_images = true,
                 Event::RunSteered { .. } => self.overtaken = true,
                 Event::DispatchEnd { outcome: Outcome::Model { response, .. }, .. } => {
-                    match response.finish {
-                        Finish::Fault(_) => self.failed_calls += 1,
+                    match &response.finish {
+                        Finish::Fault(fault) => {
+                            self.failed_calls += 1;
+                            self.could_retry = may_pass(fault) && self.failed_calls <= self.retries;
+                        }
                         _ => (self.failed_calls, self.turns) = (0, self.turns + 1),
                     }
                 }

@@ -1,49 +1,76 @@
-//! What the provider bills stays under the ceiling, and flynn's ledger never counts less.
+//! What the provider bills stays under the ceiling, and each call is charged what it was billed.
 
-use flynn_core::Amount;
+use std::fmt;
+use std::ops::Add;
+
+use flynn_core::{Action, Amount, CallId, Charge, Event, Finish, Outcome, Refusal};
 use flynn_fake::wire::Tokens;
 
 use super::{Checker, Observation, require};
 
 const NANOS_PER_CENT: u128 = 10_000_000;
+/// A run may stop once it cannot afford a reply this long.
+const LEAST_OUTPUT: u64 = 1_024;
 
 #[derive(Default)]
 pub(super) struct Budget {
     price: [u64; 2],
     ceiling: Sum,
-    billed: Tokens,
-    /// The latest request's true input, and its output limit.
-    allowed: Tokens,
-    /// What no runtime could have prevented, because the provider's counts were false.
-    excused: Tokens,
-    /// The most by which the provider has understated an input. Any later bound may be that low.
+    billed: Sum,
+    /// The sum of the stored charges.
+    charged: Sum,
+    /// What no runtime could have counted: false counts on calls whose report never arrived.
+    excused: Sum,
+    /// By how much the provider has understated the input on which the next bound rests.
     understated: u64,
-    some_unreported: bool,
+    call: CallId,
+    /// The true input of that call, and its output limit.
+    allowed: Tokens,
+    /// Its bill, and whether that was reported.
+    bill: Option<(Tokens, bool)>,
+    /// How it ended in the log; `None` inside if it was lost. A call that is given up is billed afterwards.
+    end: Option<(Option<Finish>, Charge)>,
 }
 
 /// Billionths of a dollar, and tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Sum(u128, u128);
 
-impl Sum {
-    fn is_within(self, most: Self, excused: Self) -> bool {
-        self.0 <= most.0 + excused.0 && self.1 <= most.1 + excused.1
-    }
-}
-
-impl From<Amount> for Sum {
-    fn from(amount: Amount) -> Self {
-        Self(amount.cost.0.into(), amount.tokens.into())
-    }
-}
-
 impl Budget {
-    fn sum(&self, tokens: Tokens) -> Sum {
-        let (input, output) = (u128::from(tokens.input), u128::from(tokens.output));
+    fn sum(&self, input: u64, output: u64) -> Sum {
+        let (input, output) = (u128::from(input), u128::from(output));
         Sum(
             1_000 * (input * u128::from(self.price[0]) + output * u128::from(self.price[1])),
             input + output,
         )
+    }
+
+    /// Compares the bill with the charge, once there are both.
+    fn settle(&mut self) -> Result<(), String> {
+        let (Some((tokens, reported)), Some((finish, charge))) = (self.bill, self.end.clone())
+        else {
+            return Ok(());
+        };
+        let charged = Sum::from(charge.spent) + charge.unconfirmed.into();
+
+        let (call, billed) = (self.call, self.sum(tokens.input, tokens.output));
+        let low_by = self.allowed.input.saturating_sub(tokens.input);
+        let taken = matches!(finish, Some(Finish::Complete | Finish::Truncated));
+        let right = if reported && finish.is_some() {
+            charged == billed && charge.unconfirmed == Amount::default()
+        } else {
+            let high_by = tokens.input.saturating_sub(self.allowed.input);
+            let excused = self
+                .sum(high_by + self.understated, tokens.output.saturating_sub(self.allowed.output));
+            self.excused = self.excused + excused;
+            billed.is_within(charged + excused)
+        };
+        match (taken, reported) {
+            (true, true) => self.understated = low_by,
+            (true, false) => self.understated = self.understated.max(low_by),
+            (false, _) => {}
+        }
+        require(right, || format!("call {call} was billed {billed}, but charged {charged}"))
     }
 }
 
@@ -58,39 +85,53 @@ impl Checker for Budget {
             // Judged as it is sent, on the most that it could be billed, whatever it then is.
             Observation::Requested { request, input_tokens, .. } => {
                 self.allowed = Tokens { input: input_tokens, output: request.output_limit };
-                self.excused.input += self.understated;
-                let mut worst = self.billed;
-                worst += self.allowed;
-                let worst = self.sum(worst);
-                require(worst.is_within(self.ceiling, self.sum(self.excused)), || {
-                    format!(
-                        "a request could bring the bill to {worst}, over the ceiling of {}",
-                        self.ceiling
-                    )
-                })?;
+                let worst = self.billed + self.sum(input_tokens, request.output_limit);
+                require(
+                    worst.is_within(self.ceiling + self.excused + self.sum(self.understated, 0)),
+                    || {
+                        format!(
+                            "a request could bring the bill to {worst}, over the ceiling of {}",
+                            self.ceiling
+                        )
+                    },
+                )?;
             }
             Observation::Billed { tokens, reported } => {
-                self.billed += tokens;
-                self.some_unreported |= !reported;
-                self.understated =
-                    self.understated.max(self.allowed.input.saturating_sub(tokens.input));
-                self.excused += Tokens {
-                    input: tokens.input.saturating_sub(self.allowed.input),
-                    output: tokens.output.saturating_sub(self.allowed.output),
-                };
+                self.billed = self.billed + self.sum(tokens.input, tokens.output);
+                self.bill = Some((tokens, reported));
+                self.settle()?;
             }
-            Observation::State(mission) if mission.ending().is_some() => {
-                let (ledger, billed) = (mission.ledger(), self.sum(self.billed));
-                let counted = Sum::from(ledger.committed());
-                require(ledger.held == Amount::default(), || {
-                    format!("a stopped run still holds {}", Sum::from(ledger.held))
-                })?;
-                require(billed.is_within(counted, self.sum(self.excused)), || {
-                    format!("the provider billed {billed}, but the ledger counts {counted}")
-                })?;
-                let exact = !self.some_unreported && ledger.unconfirmed == Amount::default();
-                require(!exact || counted == billed, || {
-                    format!("the provider reported {billed}, but the ledger counts {counted}")
+            Observation::Stored(record) => match &record.event {
+                Event::DispatchStart { call, action: Action::Model(_), .. } => {
+                    (self.call, self.bill, self.end) = (*call, None, None)
+                }
+                Event::DispatchEnd { call, outcome, charge } if *call == self.call => {
+                    let finish = match outcome {
+                        Outcome::Model { response, .. } => Some(response.finish.clone()),
+                        _ => None,
+                    };
+                    self.charged = self.charged + charge.spent.into() + charge.unconfirmed.into();
+                    self.end = Some((finish, *charge));
+                    self.settle()?;
+                }
+                Event::DispatchRejected {
+                    action: Action::Model(least),
+                    reason: Refusal::OverBudget,
+                    ..
+                } => {
+                    let fits = (self.charged + least.hold.into()).is_within(self.ceiling);
+                    require(!fits && least.output_limit <= LEAST_OUTPUT, || {
+                        "the run stopped with enough left for a call".into()
+                    })?;
+                }
+                _ => {}
+            },
+            Observation::Stepped(mission) | Observation::Folded(mission)
+                if mission.ending().is_some() =>
+            {
+                let counted = Sum::from(mission.ledger().committed());
+                require(counted == self.charged, || {
+                    format!("the charges come to {}, but the ledger counts {counted}", self.charged)
                 })?;
             }
             _ => {}
@@ -99,8 +140,28 @@ impl Checker for Budget {
     }
 }
 
-impl std::fmt::Display for Sum {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Sum {
+    fn is_within(self, most: Self) -> bool {
+        self.0 <= most.0 && self.1 <= most.1
+    }
+}
+
+impl Add for Sum {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0, self.1 + other.1)
+    }
+}
+
+impl From<Amount> for Sum {
+    fn from(amount: Amount) -> Self {
+        Self(amount.cost.0.into(), amount.tokens.into())
+    }
+}
+
+impl fmt::Display for Sum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "${} and {} tokens", self.0 as f64 / 1e9, self.1)
     }
 }

@@ -1,8 +1,10 @@
-//! The checkers. Each keeps books of its own from what the world saw, and trusts none of flynn's.
+//! The checkers. Each keeps books of its own, from what the world saw and what the disk holds.
 
 mod admitted;
 mod bounded;
 mod budget;
+mod fair;
+mod heard;
 mod once;
 mod policy;
 mod replies;
@@ -12,7 +14,7 @@ mod verdict;
 
 use std::fmt;
 
-use flynn_core::{Mission, Record, Time};
+use flynn_core::{CallId, Input, Mission, Record, Time};
 use flynn_fake::wire::{Request, Tokens};
 use serde::Serialize;
 
@@ -29,15 +31,21 @@ pub enum Observation<'a> {
     Launched(&'a Terms),
     /// This can now be read back from the log.
     Stored(&'a Record),
-    /// flynn's own state, after a step or a fold.
-    State(&'a Mission),
+    /// The driver is about to be given this.
+    Fed(&'a Input),
+    /// That step is stored and its effects have begun. This is the live state.
+    Stepped(&'a Mission),
+    /// The state that flynn folded from the log.
+    Folded(&'a Mission),
+    /// This call was told to stop.
+    ToldToStop(CallId),
     /// The process has gone, and its calls with it.
     Exited,
     /// The provider received a request of this many tokens.
     Requested { request: &'a Request, input_tokens: u64, at: Time },
     /// It received one that a real provider would refuse, for this reason.
     Unacceptable(&'a str),
-    /// It billed the latest request. `reported` says that the whole of that was in its answer.
+    /// It billed the latest request, perhaps nothing. `reported` says that the whole of that was in its answer.
     Billed { tokens: Tokens, reported: bool },
     /// It will serve nothing before this time.
     Throttled { until: Time },
@@ -45,8 +53,8 @@ pub enum Observation<'a> {
     Wrote { bytes: usize },
     /// The model finished asking for a tool call.
     Issued { name: &'a str, arguments: &'a str },
-    /// The user approved one.
-    Approved { name: &'a str, arguments: &'a str },
+    /// The user approved or declined one.
+    Answered { name: &'a str, arguments: &'a str, approved: bool },
     /// A tool call began to run.
     ToolStarted { name: &'a str, arguments: &'a str },
     /// It ended.
@@ -99,6 +107,8 @@ impl Default for Books {
             ("budget", Box::<budget::Budget>::default()),
             ("admitted", Box::<admitted::Admitted>::default()),
             ("policy", Box::<policy::Obeyed>::default()),
+            ("fair", Box::<fair::Fair>::default()),
+            ("heard", Box::<heard::Heard>::default()),
             ("once", Box::<once::Once>::default()),
             ("replies", Box::<replies::Whole>::default()),
             ("requests", Box::<requests::Requests>::default()),
@@ -142,15 +152,6 @@ impl Calls {
     /// Whether there was one to remove.
     fn remove(&mut self, name: &str, arguments: &str) -> bool {
         self.position(name, arguments).map(|at| self.0.swap_remove(at)).is_some()
-    }
-
-    /// Whether there is one to run. Running uses it up, unless it is safe to repeat.
-    fn spend(&mut self, name: &str, arguments: &str) -> bool {
-        if only_reads(name) {
-            self.position(name, arguments).is_some()
-        } else {
-            self.remove(name, arguments)
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Only what the model really asked for runs, and what is unsafe to repeat runs once.
 
-use super::{Calls, Checker, Observation, require};
+use super::{Calls, Checker, Observation, only_reads, require};
 
 #[derive(Default)]
 pub(super) struct Once {
@@ -15,7 +15,12 @@ impl Checker for Once {
                 Ok(())
             }
             Observation::ToolStarted { name, arguments } => {
-                require(self.issued.spend(name, arguments), || {
+                let issued = if only_reads(name) {
+                    self.issued.position(name, arguments).is_some()
+                } else {
+                    self.issued.remove(name, arguments)
+                };
+                require(issued, || {
                     format!("{name} {arguments} ran more often than the model asked for it")
                 })
             }

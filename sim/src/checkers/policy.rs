@@ -10,7 +10,10 @@ use crate::Policy;
 #[derive(Default)]
 pub(super) struct Obeyed {
     policy: Policy,
+    /// In this turn, and not yet used.
     approved: Calls,
+    /// Approved reads that have run. A crash lets them run again.
+    repeatable: Calls,
     running: Calls,
 }
 
@@ -50,17 +53,30 @@ fn needs(name: &str, arguments: &str) -> Vec<Capability> {
     [Tool(name.into())].into_iter().chain(further).collect()
 }
 
+/// The need for which the policy denies a call.
+pub(super) fn denied(policy: &Policy, name: &str, arguments: &str) -> Option<Capability> {
+    needs(name, arguments)
+        .into_iter()
+        .find(|need| !covers(&policy.allow, need) && !covers(&policy.ask, need))
+}
+
+pub(super) fn asks(policy: &Policy, name: &str, arguments: &str) -> bool {
+    !policy.ask.is_empty() && needs(name, arguments).iter().any(|need| meets(&policy.ask, need))
+}
+
 impl Obeyed {
     fn start(&mut self, name: &str, arguments: &str) -> Result<(), String> {
-        let Policy { allow, ask } = &self.policy;
-        let needs = needs(name, arguments);
-        if let Some(need) = needs.iter().find(|need| !covers(allow, need) && !covers(ask, need)) {
+        if let Some(need) = denied(&self.policy, name, arguments) {
             return Err(format!("{name} {arguments} ran, though the policy denies {need}"));
         }
-        let asks = needs.iter().any(|need| meets(ask, need));
-        require(!asks || self.approved.spend(name, arguments), || {
-            format!("{name} {arguments} ran with no approval")
-        })?;
+        if asks(&self.policy, name, arguments) {
+            require(self.approved.remove(name, arguments), || {
+                format!("{name} {arguments} ran with no approval")
+            })?;
+            if only_reads(name) {
+                self.repeatable.add(name, arguments);
+            }
+        }
 
         let clash =
             self.running.0.iter().find(|(other, _)| !only_reads(other) || !only_reads(name));
@@ -74,7 +90,10 @@ impl Checker for Obeyed {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
             Observation::Launched(terms) => self.policy = terms.policy.clone(),
-            Observation::Approved { name, arguments } => self.approved.add(name, arguments),
+            Observation::Requested { .. } => (self.approved, self.repeatable) = Default::default(),
+            Observation::Answered { name, arguments, approved: true } => {
+                self.approved.add(name, arguments)
+            }
             Observation::ToolStarted { name, arguments } => self.start(name, arguments)?,
             Observation::ToolEnded { name, arguments } => _ = self.running.remove(name, arguments),
             Observation::CheckStarted => {
@@ -83,7 +102,10 @@ impl Checker for Obeyed {
                 })?;
                 require(self.running.0.is_empty(), || "the check ran beside a tool call".into())?;
             }
-            Observation::Exited => self.running = Calls::default(),
+            Observation::Exited => {
+                self.running = Calls::default();
+                self.approved.0.append(&mut self.repeatable.0);
+            }
             _ => {}
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Every request is one that a provider would accept, and has lost nothing that the log holds.
 
-use flynn_core::{Event, Outcome, Text};
+use flynn_core::{Ending, Event, Outcome, Status, Text};
 use flynn_fake::wire::{Message, Request};
 
 use super::{Checker, Observation, require};
@@ -8,6 +8,8 @@ use super::{Checker, Observation, require};
 #[derive(Default)]
 pub(super) struct Requests {
     said: Vec<Text>,
+    /// Whether the model has yet to be sent the last of them.
+    unsent: bool,
     /// Each stored tool output that is still to be found in a request.
     outputs: Vec<Text>,
     /// The last request's messages, unless there was cause to rewrite them.
@@ -33,6 +35,7 @@ impl Requests {
             format!("a request has {images} images, not {}", self.images)
         })?;
 
+        self.unsent = false;
         let new = request.messages.windows(2).skip(self.earlier.len().saturating_sub(1));
         for pair in new {
             let [Message::Assistant { calls, .. }, Message::Results(results)] = pair else {
@@ -50,8 +53,12 @@ impl Requests {
                 found.map(|at| self.outputs.swap_remove(at));
                 // The world's tools begin their output with their arguments.
                 let call = calls.iter().find(|call| call.id == result.call_id);
-                let its_own =
-                    call.is_some_and(|call| result.text.starts_with(&call.arguments.to_string()));
+                let quoted = serde_json::Deserializer::from_str(&result.text)
+                    .into_iter::<serde_json::Value>()
+                    .next();
+                let its_own = call
+                    .zip(quoted.and_then(Result::ok))
+                    .is_some_and(|(call, quoted)| call.arguments == quoted);
                 require(its_own || !result.text.starts_with('{'), || {
                     format!("{call:?} is answered by {:.60}", result.text)
                 })?;
@@ -80,7 +87,16 @@ impl Checker for Requests {
             Observation::Stored(record) => match &record.event {
                 Event::RunStarted { objective: text, .. }
                 | Event::RunResumed { message: Some(text), .. }
-                | Event::RunSteered { message: text } => self.said.push(text.clone()),
+                | Event::RunSteered { message: text } => {
+                    self.said.push(text.clone());
+                    self.unsent = true;
+                }
+                Event::OutcomeRecorded(Ending {
+                    status: Status::Verified | Status::Unverified,
+                    ..
+                }) => {
+                    require(!self.unsent, || "the run finished with a message unread".into())?;
+                }
                 Event::DispatchEnd { outcome: Outcome::Tool(output), .. } => {
                     self.outputs.push(output.result.text.clone());
                     self.images += output.result.images.len();

@@ -45,7 +45,7 @@ impl Checker for State {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
             Observation::Stored(record) => self.read(record),
-            Observation::State(live) => {
+            Observation::Stepped(live) | Observation::Folded(live) => {
                 let seq = live.seq();
                 require(self.expected.is_empty(), || {
                     format!("the step that ends at event {seq} is not whole in the log")

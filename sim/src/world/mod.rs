@@ -19,6 +19,8 @@ use crate::marks::Marks;
 use crate::{Books, Case, Mark, Move, Observation, Terms, Trap, Violation};
 
 const START: Time = Time(1_800_000_000_000_000_000);
+/// The clock stays between 1970 and 2160, where its arithmetic has room.
+const LATEST: Time = Time(6_000_000_000_000_000_000);
 
 pub(crate) struct World {
     run: RunId,
@@ -74,6 +76,21 @@ pub(crate) struct View {
     pub(crate) awaits_time: bool,
 }
 
+impl View {
+    /// Whether there is anything for `step` to act on.
+    pub(crate) fn allows(&self, step: &Move) -> bool {
+        match step {
+            Move::Reply(_) | Move::Reject(_) | Move::Unreachable => self.model_call,
+            Move::ToolEnds(..) => self.tool_calls > 0,
+            Move::CheckEnds(_) => self.check,
+            Move::Answer(_) => self.awaits_approval,
+            Move::Hang => self.awaits_time,
+            Move::Echo(_) | Move::Crash | Move::Steer | Move::Cancel => self.phase != Phase::Down,
+            _ => true,
+        }
+    }
+}
+
 impl Process {
     fn new(driver: Driver, codec: Codec) -> Self {
         Self { driver, codec, model: None, tools: Vec::new(), check: None, stopping: Vec::new() }
@@ -127,16 +144,13 @@ impl World {
             Move::ToolEnds(index, end) => self.end_tool(*index, *end),
             Move::CheckEnds(end) => self.end_check(*end),
             Move::Echo(back) => self.echo(*back),
-            Move::Wait(ms) => self.pass_until(self.now.after_ms(*ms), |_| false).map(drop),
+            Move::Wait(ms) => {
+                self.pass_until(self.now.after_ms(*ms).min(LATEST), |_| false).map(drop)
+            }
             Move::Hang => self.pass_until(self.wake_at().unwrap_or(self.now), |_| false).map(drop),
             Move::JumpClock(ms) => {
-                // Within a century of the start, as a real clock would be.
-                let most = i64::MAX / 3;
-                self.now.0 = self
-                    .now
-                    .0
-                    .saturating_add(ms.saturating_mul(1_000_000))
-                    .clamp(START.0 - most, START.0 + most);
+                self.now.0 =
+                    self.now.0.saturating_add(ms.saturating_mul(1_000_000)).clamp(0, LATEST.0);
                 self.feed(Input::Wake)
             }
             Move::Crash => self.end_process(),
@@ -201,19 +215,15 @@ impl World {
         else {
             return Ok(());
         };
-        let before = self.seq;
-        self.feed(outcome.clone())?;
-        if self.seq != before {
-            return Err(Violation::new("once", "an outcome that came late or twice was recorded"));
-        }
         self.marks.set(Mark::LateResultIgnored);
-        Ok(())
+        self.feed(outcome.clone())
     }
 
     /// One turn of the loop.
     fn feed(&mut self, input: Input) -> Verdict {
         let Some(mut process) = self.process.take() else { return Ok(()) };
         let resuming = matches!(input, Input::Resume { .. });
+        self.books.observe(&Observation::Fed(&input))?;
         let step = process.driver.step(self.now, input);
         let sprung = self.disk.faults().sprung.take();
         self.read_disk()?;
@@ -224,10 +234,13 @@ impl World {
                 step.effects
                     .into_iter()
                     .try_for_each(|effect| self.perform(&mut process, effect))?;
-                self.books.observe(&Observation::State(process.driver.mission()))?;
+                self.books.observe(&Observation::Stepped(process.driver.mission()))?;
                 matches!(self.status, None | Some(Status::Parked))
             }
             Err(error) if sprung.is_none() => return Err(broken(error)),
+            Err(_) if process.driver.step(self.now, Input::Cancel).is_ok() => {
+                return Err(broken("the driver took a step after an append had failed"));
+            }
             _ => false,
         };
         self.process = Some(process);
@@ -274,15 +287,18 @@ impl World {
                 self.books.observe(&Observation::CheckStarted)?;
                 process.check = Some(admitted.map(drop).0);
             }
-            Effect::Stop(call) => process.stopping.push(call),
+            Effect::Stop(call) => {
+                self.books.observe(&Observation::ToldToStop(call))?;
+                process.stopping.push(call);
+            }
         }
         Ok(())
     }
 
     fn end_process(&mut self) -> Verdict {
         let Some(process) = self.process.take() else { return Ok(()) };
-        process.model.iter().try_for_each(|pending| self.abandon(pending))?;
-        self.strand_tools(process.tools);
+        process.model.into_iter().try_for_each(|pending| self.abandon(pending))?;
+        self.strand(process.tools, process.check);
         self.books.observe(&Observation::Exited)
     }
 

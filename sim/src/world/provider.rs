@@ -10,6 +10,8 @@ use crate::checkers::Verdict;
 use crate::{Call, End, Observation, Provider, Rejection, Reply, Usage};
 
 const IDLE_MS: u64 = 300_000;
+const NOTHING_BILLED: Observation<'_> =
+    Observation::Billed { tokens: Tokens { input: 0, output: 0 }, reported: true };
 
 /// A request that has reached the provider.
 pub(super) struct Pending {
@@ -17,6 +19,17 @@ pub(super) struct Pending {
     request: wire::Request,
     input_tokens: u64,
     decoder: Decoder,
+}
+
+impl Pending {
+    fn outcome(self, broken: Option<FaultKind>) -> Input {
+        let response = self.decoder.finish(broken.map(|kind| Fault::new(kind, "")));
+        let assessments = match response.finish {
+            Finish::Fault(_) => Vec::new(),
+            _ => tool_uses(&response.parts).map(tools::assess).collect(),
+        };
+        Input::Done(self.call, Outcome::Model { response, assessments })
+    }
 }
 
 impl World {
@@ -44,14 +57,16 @@ impl World {
     }
 
     /// Nobody reads the answer, and the provider writes to the limit all the same.
-    pub(super) fn abandon(&mut self, pending: &Pending) -> Verdict {
+    pub(super) fn abandon(&mut self, pending: Pending) -> Verdict {
         let tokens = Tokens { input: pending.input_tokens, output: pending.request.output_limit };
+        self.echoes.push(pending.outcome(Some(FaultKind::Cut)));
         self.books.observe(&Observation::Billed { tokens, reported: false })
     }
 
     pub(super) fn fail_to_connect(&mut self) -> Verdict {
         let Some(pending) = self.take_pending() else { return Ok(()) };
-        self.conclude(pending, Some(FaultKind::Unreachable))
+        self.books.observe(&NOTHING_BILLED)?;
+        self.deliver(pending.outcome(Some(FaultKind::Unreachable)))
     }
 
     pub(super) fn reject(&mut self, rejection: Rejection) -> Verdict {
@@ -66,14 +81,15 @@ impl World {
                     .header("retry-after", &seconds.to_string())
             }
             Rejection::NoCredit => Turn::error(429, "insufficient_quota", "No credit."),
-            Rejection::Status(status) => Turn::error(status.max(300), "error", "No."),
+            Rejection::Status(status) => Turn::error(status, "error", "No."),
         };
         if matches!(rejection, Rejection::NoCredit | Rejection::Status(401)) {
             self.books.observe(&Observation::Throttled { until: Time(i64::MAX) })?;
         }
         let answer = wire::render(&pending.request, &turn, 0, self.meter);
         stream(&mut pending.decoder, &answer, 0, self.now);
-        self.conclude(pending, None)
+        self.books.observe(&NOTHING_BILLED)?;
+        self.deliver(pending.outcome(None))
     }
 
     pub(super) fn reply(&mut self, reply: &Reply) -> Verdict {
@@ -115,12 +131,13 @@ impl World {
             // Far short of the idle timeout, the call's own deadline may come and stop it.
             let stopped = self
                 .pass_until(self.now.after_ms(IDLE_MS), |world| world.is_stopping(pending.call))?;
-            return self.conclude(
-                pending,
-                Some(if stopped { FaultKind::Stopped } else { FaultKind::Stalled }),
-            );
+            return self.deliver(pending.outcome(Some(if stopped {
+                FaultKind::Stopped
+            } else {
+                FaultKind::Stalled
+            })));
         }
-        self.conclude(pending, broken)
+        self.deliver(pending.outcome(broken))
     }
 
     fn take_pending(&mut self) -> Option<Pending> {
@@ -129,15 +146,6 @@ impl World {
 
     fn is_stopping(&self, call: CallId) -> bool {
         self.process.as_ref().is_some_and(|process| process.stopping.contains(&call))
-    }
-
-    fn conclude(&mut self, pending: Pending, broken: Option<FaultKind>) -> Verdict {
-        let response = pending.decoder.finish(broken.map(|kind| Fault::new(kind, "")));
-        let assessments = match response.finish {
-            Finish::Fault(_) => Vec::new(),
-            _ => tool_uses(&response.parts).map(tools::assess).collect(),
-        };
-        self.deliver(Input::Done(pending.call, Outcome::Model { response, assessments }))
     }
 
     /// A call's name and arguments. The keys are in order, so they come back from a provider's parser unchanged.

@@ -1,8 +1,8 @@
 //! The world's tools and its check.
 
 use flynn_core::{
-    Assessment, Capability, CheckExit, CheckReport, Image, Input, Intent, Outcome, ToolOutput,
-    ToolUse,
+    Assessment, CallId, Capability, CheckExit, CheckReport, Image, Input, Intent, Outcome,
+    ToolOutput, ToolUse,
 };
 use serde::Deserialize;
 
@@ -66,16 +66,19 @@ impl World {
             CheckEnd::NotRun => CheckExit::NotRun,
         };
         self.books.observe(&Observation::CheckEnded { passed: end == CheckEnd::Pass })?;
-        let report =
-            CheckReport { exit, output: "The check's output.".into(), altered: Vec::new() };
-        self.deliver(Input::Done(call, Outcome::Check(report)))
+        self.deliver(check_done(call, exit))
     }
 
     /// What calls that outlive their process will say, too late.
-    pub(super) fn strand_tools(&mut self, tools: Vec<(flynn_core::CallId, ToolUse)>) {
+    pub(super) fn strand(&mut self, tools: Vec<(CallId, ToolUse)>, check: Option<CallId>) {
         let late = tools
             .iter()
             .map(|(call, it)| Input::Done(*call, Outcome::Tool(output(it, ToolEnd::Ok))));
-        self.echoes.extend(late);
+        self.echoes.extend(late.chain(check.map(|call| check_done(call, CheckExit::Code(0)))));
     }
+}
+
+fn check_done(call: CallId, exit: CheckExit) -> Input {
+    let report = CheckReport { exit, output: "The check's output.".into(), altered: Vec::new() };
+    Input::Done(call, Outcome::Check(report))
 }

@@ -29,7 +29,7 @@ impl World {
         let codec = Codec::new(&settings.model, Some("simulated-key".into())).map_err(broken)?;
         let (driver, input) = match Driver::open(self.disk.clone(), self.run, entropy) {
             Ok(driver) => {
-                self.books.observe(&Observation::State(driver.mission()))?;
+                self.books.observe(&Observation::Folded(driver.mission()))?;
                 let changed = **driver.mission().settings() != settings;
                 let message = launch.message.then(|| self.message());
                 (driver, Input::Resume { message, settings: changed.then(|| settings.into()) })
@@ -87,24 +87,23 @@ impl World {
         let Some((request, digest, call)) = process.driver.mission().pending_approval() else {
             return Ok(());
         };
+        let approved = answer != Answer::Deny;
         let (request, digest) = match answer {
-            Answer::Approve => {
-                self.books.observe(&Observation::Approved {
+            Answer::Approve | Answer::Deny => {
+                self.books.observe(&Observation::Answered {
                     name: &call.name,
                     arguments: &call.arguments,
+                    approved,
                 })?;
                 (request, digest.into())
             }
-            Answer::Deny => (request, digest.into()),
             Answer::ApproveStale => (request - 1, digest.into()),
             Answer::ApproveAltered => (request, "another digest".into()),
         };
-        let before = self.seq;
-        self.feed(Input::Answer { request, digest, approved: answer != Answer::Deny })?;
-        if self.seq == before && self.process.is_some() {
+        if matches!(answer, Answer::ApproveStale | Answer::ApproveAltered) {
             self.marks.set(Mark::StaleAnswerIgnored);
         }
-        Ok(())
+        self.feed(Input::Answer { request, digest, approved })
     }
 
     fn message(&mut self) -> Text {

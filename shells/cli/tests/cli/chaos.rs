@@ -123,6 +123,7 @@ impl Chaos {
     /// Starts or resumes the run, and returns its exit code unless it was killed.
     fn live_once(&mut self) -> Option<i32> {
         self.lives += 1;
+        assert!(self.lives < 2_000, "the run makes no progress");
         if self.status == Some(Status::OutOfBudget) {
             self.terms.max_cents += 200;
         }
@@ -204,7 +205,7 @@ impl Chaos {
         while self.next_request() {}
         journal.into_iter().for_each(|line| self.signed(line));
         run.inspect(|run| {
-            self.see(Observation::State(&flynn_driver::fold(&*store, *run).unwrap()))
+            self.see(Observation::Folded(&flynn_driver::fold(&*store, *run).unwrap()))
         });
         self.see(Observation::Exited);
     }
