@@ -2,7 +2,9 @@
 
 #![expect(unsafe_code, reason = "opening and resizing an LMDB map are unsafe")]
 
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::PoisonError;
 #[cfg(not(all(test, flynn_loom)))]
@@ -14,11 +16,19 @@ use heed::{
 };
 #[cfg(all(test, flynn_loom))]
 use loom::sync::RwLock;
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 
 /// The map starts at this size and grows in multiples of it. The file holds only the pages in use.
 const MAP_STEP: usize = 64 << 20;
 /// LMDB may leave a few last pages unwritten when it frees them again before the commit.
 const UNWRITTEN_PAGES: u64 = 4;
+/// One slot is taken for each read in progress, across all processes.
+const READERS: u32 = 1024;
+/// A slot is a cache line, and the header takes a few more.
+const LOCK_FILE_BYTES: u64 = 64 * (READERS as u64 + 4);
+/// Two of LMDB's largest pages.
+const HEADER_BYTES: u64 = 2 * (32 << 10);
 
 pub(crate) type Table = Database<'static, Bytes, Bytes>;
 
@@ -35,8 +45,8 @@ impl Lmdb {
         names: [&str; N],
     ) -> heed::Result<(Self, [Table; N])> {
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
-        // One reader slot is taken for each read in progress, across all processes.
-        options.map_size(MAP_STEP).max_dbs(32).max_readers(1024);
+        options.map_size(MAP_STEP).max_dbs(32).max_readers(READERS);
+        reserve_space(folder)?;
         // SAFETY: the files are in a folder of flynn's own, changed only through LMDB with its locking on.
         let env = unsafe { options.open(folder) }?;
         env.clear_stale_readers()?;
@@ -103,6 +113,28 @@ impl Lmdb {
         }
         Ok(())
     }
+}
+
+/// Allocates a new store's space, or fails cleanly. On a full disk LMDB would die of SIGBUS in its
+/// lock file, or write half a header, which it can never open again.
+fn reserve_space(folder: &Path) -> io::Result<()> {
+    let (lock, data) = (folder.join("lock.mdb"), folder.join("data.mdb"));
+    // A store that exists is left alone: closing its lock file would drop this process's locks.
+    if data.metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(());
+    }
+    // LMDB takes an empty data file for a new one.
+    let wanted = [
+        (lock, LOCK_FILE_BYTES, FallocateFlags::empty()),
+        (data, HEADER_BYTES, FallocateFlags::KEEP_SIZE),
+    ];
+    wanted.into_iter().try_for_each(|(path, bytes, flags)| {
+        let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        match fallocate(&file, flags, 0, bytes) {
+            Err(Errno::OPNOTSUPP) => Ok(()),
+            reserved => Ok(reserved?),
+        }
+    })
 }
 
 /// Touching a mapped page beyond the end of the file would kill the process with SIGBUS.

@@ -3,7 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use flynn_core::Mission;
@@ -128,4 +128,13 @@ fn a_changed_byte_and_a_cut_file_are_reported() {
     fs::write(data_file(dir.path()), &bytes[..bytes.len() / 2]).unwrap();
     let error = Store::open(dir.path()).err().unwrap().to_string();
     assert!(error.contains("data.mdb is damaged"), "{error}");
+}
+
+#[test]
+fn a_new_store_reserves_the_space_that_lmdb_cannot_do_without() {
+    let dir = tempfile::tempdir().unwrap();
+    let _store = Store::open(dir.path()).unwrap();
+    let lock = dir.path().join("lock.mdb").metadata().unwrap();
+    assert!(data_file(dir.path()).metadata().unwrap().blocks() * 512 >= 64 << 10);
+    assert!(lock.blocks() * 512 >= lock.len() && lock.len() > 0);
 }
