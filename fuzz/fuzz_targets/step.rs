@@ -1,0 +1,176 @@
+//! Any inputs through `Mission::decide`, then any events through `Mission::apply`.
+
+#![no_main]
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arbitrary::Arbitrary;
+use flynn_core::*;
+use flynn_fuzz::Any;
+
+#[derive(Arbitrary, Debug)]
+struct Script {
+    settings: Any<Arc<Settings>>,
+    moves: Vec<Move>,
+    /// Folded into the state that the moves reach, whatever sense they make there.
+    records: Any<Vec<Record>>,
+}
+
+#[derive(Arbitrary, Debug)]
+enum Move {
+    /// Mostly stale: an outcome for a closed or unknown call, or an answer to no request.
+    Send(Any<Input>),
+    /// Ends this one of the open calls, with the kind of outcome that it waits for.
+    End(u8, Any<Ends>),
+    /// Ends calls alike, many times over, as a model in a loop does.
+    Repeat(u8, Any<Ends>),
+    Answer(bool),
+    Resume,
+    /// Goes on to the time that the mission waits for.
+    Wake,
+    SetClock(Any<Time>),
+}
+
+type Ends = ((Response, Vec<Assessment>), (ToolOutput, CheckReport));
+
+libfuzzer_sys::fuzz_target!(|script: Script| {
+    let mut run = Run::default();
+    run.send(Input::Start { objective: "goal".into(), settings: script.settings.0, seed: 0 });
+    script.moves.into_iter().for_each(|next| run.play(next));
+    script.records.0.iter().for_each(|record| run.live.apply(record));
+});
+
+#[derive(Default)]
+struct Run {
+    now: Time,
+    live: Mission,
+    folded: Mission,
+    decided_again: Mission,
+    books: Books,
+}
+
+impl Run {
+    fn play(&mut self, next: Move) {
+        match next {
+            Move::Send(Any(input)) => self.send(input),
+            Move::End(nth, Any(ends)) => self.end(nth, &ends),
+            Move::Repeat(times, Any(ends)) => (0..times % 24).for_each(|_| self.end(0, &ends)),
+            Move::Answer(approved) => {
+                if let Some((request, digest, _)) = self.live.pending_approval() {
+                    self.send(Input::Answer { request, digest: digest.into(), approved });
+                }
+            }
+            Move::Resume => self.send(Input::Resume { message: None, settings: None }),
+            Move::Wake => {
+                self.now = self.live.wake_at().unwrap_or(self.now);
+                self.send(Input::Wake);
+            }
+            Move::SetClock(Any(now)) => self.now = now,
+        }
+    }
+
+    fn end(&mut self, nth: u8, ((response, assessments), (output, report)): &Ends) {
+        let Some((&call, action)) = self.books.open.iter().cycle().nth(nth.into()) else { return };
+        let outcome = match action {
+            Action::Model(_) => {
+                Outcome::Model { response: response.clone(), assessments: assessments.clone() }
+            }
+            Action::Tool { .. } => Outcome::Tool(output.clone()),
+            Action::Check => Outcome::Check(report.clone()),
+        };
+        self.send(Input::Done(call, outcome));
+    }
+
+    fn send(&mut self, input: Input) {
+        let Step { records, effects } = self.live.decide(self.now, input);
+        for record in &records {
+            assert_eq!(record.seq, self.folded.seq() + 1);
+            self.folded.apply(record);
+            self.books.enter(&record.event);
+        }
+        assert_eq!(self.folded, self.live, "the fold of the log is not the live state");
+
+        let inputs = records.iter().filter_map(|record| Some((record.time, record.event.input()?)));
+        let again = inputs.flat_map(|(time, input)| self.decided_again.decide(time, input).records);
+        assert_eq!(again.collect::<Vec<_>>(), records, "the log decides differently");
+
+        let admitted: Vec<_> = records.iter().filter_map(Work::recorded).collect();
+        let released: Vec<_> = effects.into_iter().map(Work::released).collect();
+        assert_eq!(released, admitted, "the effects are not those in the log");
+
+        assert_eq!(self.live.ledger().committed(), self.books.committed());
+        let (stopped, waits) = (self.live.ending().is_some(), self.live.wake_at().is_some());
+        assert_ne!(stopped, waits, "a run either has stopped or has a deadline");
+    }
+}
+
+/// What an effect and its event must agree on.
+#[derive(Debug, PartialEq)]
+enum Work {
+    Model { output_limit: u64 },
+    Tool,
+    Check,
+    Stop,
+}
+
+impl Work {
+    fn recorded(record: &Record) -> Option<(CallId, Self)> {
+        Some(match record.event {
+            Event::DispatchStart { call, ref action, .. } => match action {
+                Action::Model(held) => (call, Self::Model { output_limit: held.output_limit }),
+                Action::Tool { .. } => (call, Self::Tool),
+                Action::Check => (call, Self::Check),
+            },
+            Event::DispatchStopping { call, .. } => (call, Self::Stop),
+            _ => return None,
+        })
+    }
+
+    fn released(effect: Effect) -> (CallId, Self) {
+        match effect {
+            Effect::Model(call) => call.map(|it| Self::Model { output_limit: it.output_limit }),
+            Effect::Tool(call) => call.map(|_| Self::Tool),
+            Effect::Check(call) => call.map(|_| Self::Check),
+            Effect::Stop(call) => (call, Self::Stop),
+        }
+    }
+}
+
+/// Calls and spend as the log tells them, kept apart from the core's ledger.
+#[derive(Default)]
+struct Books {
+    ceiling: Ceiling,
+    open: BTreeMap<CallId, Action>,
+    charged: Amount,
+}
+
+impl Books {
+    fn enter(&mut self, event: &Event) {
+        match event {
+            Event::RunStarted { settings, .. }
+            | Event::RunResumed { settings: Some(settings), .. } => self.ceiling = settings.ceiling,
+            Event::DispatchStart { call, action, .. } => {
+                assert_eq!(self.open.insert(*call, action.clone()), None, "a call started twice");
+                if let Action::Model(_) = action {
+                    let Amount { cost, tokens } = self.committed();
+                    let passes = cost > self.ceiling.cost.unwrap_or(cost)
+                        || tokens > self.ceiling.tokens.unwrap_or(tokens);
+                    assert!(!passes, "a hold passes the ceiling");
+                }
+            }
+            Event::DispatchEnd { call, charge, .. } => {
+                assert!(self.open.remove(call).is_some(), "a call ended that was not open");
+                self.charged = self.charged.plus(charge.spent).plus(charge.unconfirmed);
+            }
+            _ => {}
+        }
+    }
+
+    fn committed(&self) -> Amount {
+        self.open.values().fold(self.charged, |sum, action| match action {
+            Action::Model(reservation) => sum.plus(reservation.hold),
+            Action::Tool { .. } | Action::Check => sum,
+        })
+    }
+}

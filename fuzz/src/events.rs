@@ -1,0 +1,144 @@
+//! Any input or event of the core. A field or variant that is missing here does not compile.
+
+use arbitrary::Unstructured;
+use flynn_core::*;
+
+use crate::draw::{Draw, any, pick, rarely};
+
+macro_rules! structs {
+    ($($type:ident { $($field:tt),* })*) => {$(
+        impl Draw for $type {
+            fn draw(u: &mut Unstructured<'_>) -> Self {
+                Self { $($field: any(u)),* }
+            }
+        }
+    )*};
+}
+
+macro_rules! enums {
+    ($($type:ident { $($variant:ident $(($($item:ty),*))? $({ $($field:ident),* })?),* })*) => {$(
+        impl Draw for $type {
+            fn draw(u: &mut Unstructured<'_>) -> Self {
+                let _lists_all = |value: Self| match value { $(Self::$variant { .. } => ()),* };
+                let variants: &[fn(&mut Unstructured<'_>) -> Self] = &[$(
+                    |_u| Self::$variant $(($(any::<$item>(_u)),*))? $({ $($field: any(_u)),* })?
+                ),*];
+                pick(u, variants)(u)
+            }
+        }
+    )*};
+}
+
+structs! {
+    Amount { cost, tokens }
+    Ceiling { cost, tokens }
+    Charge { spent, unconfirmed }
+    Check { command, baseline }
+    CheckReport { exit, output, altered }
+    Ending { status, reason, check }
+    Fault { kind, message, retry_after_ms }
+    FileFact { path, change, version }
+    Grant { 0 }
+    Image { media_type, base64 }
+    Intent { subject, needs, read_only, timeout_ms }
+    Limits { turns, retries, check_retries, connect_ms, idle_ms, model_ms, tool_ms, check_ms }
+    LongContext { above, rates }
+    ModelSpec { provider, name, base_url, context_window, max_output, price, options }
+    Money { 0 }
+    Place { workspace, temp, pass_env, sandbox }
+    Price { rates, long }
+    Prompts { system, check_failed, repeating, cut_off, interrupted }
+    Rates { input, cache_read, cache_write, output }
+    Record { seq, time, event }
+    Reservation { input_bound, output_limit, hold }
+    Response { parts, finish, billing }
+    Time { 0 }
+    ToolOutput { result, exit_code, files }
+    ToolResult { text, images, is_error }
+    ToolSpec { name, description, schema }
+    ToolUse { id, name, arguments }
+    Usage { input, cache_read, cache_write, output }
+}
+
+enums! {
+    Action { Model(_), Tool { index }, Check }
+    Assessment { Valid(_), Invalid(_) }
+    Billing { Nothing, Final(_), Open(_) }
+    Capability { Read(_), Write(_), Execute, Tool(_), Model(_) }
+    Change { Created, Modified, Deleted }
+    CheckExit { Code(_), Stopped, NotRun }
+    Containment { Basic, InProcess }
+    Event {
+        RunStarted { objective, settings, seed },
+        RunResumed { message, settings },
+        RunSteered { message },
+        RunCancelled {},
+        RunWoke {},
+        RunHalting { reason },
+        ApprovalRequested { index, digest },
+        ApprovalAnswered { request, digest, approved },
+        DispatchStart { call, action, containment, deadline },
+        DispatchRejected { call, action, reason, message },
+        DispatchStopping { call, note, deadline },
+        DispatchEnd { call, outcome, charge },
+        RetryScheduled { attempt, until },
+        NoteAdded { kind, text },
+        ImagesDropped { note },
+        WarningRaised { kind, message },
+        CheckRecorded { check, passed },
+        OutcomeRecorded(_)
+    }
+    FaultKind {
+        Unreachable, Stalled, Cut, Malformed, Empty, RateLimited, Unavailable, Auth, Quota,
+        ContextOverflow, Misdirected, BadRequest, Refused, Stopped
+    }
+    Finish { Complete, Truncated, Fault(_) }
+    Input {
+        Start { objective, settings, seed },
+        Resume { message, settings },
+        Steer(_),
+        Cancel,
+        Answer { request, digest, approved },
+        Wake,
+        Done(_, _)
+    }
+    NoteKind { CheckFailed, Repeating, CutOff }
+    Outcome { Model { response, assessments }, Tool(_), Check(_), Lost { told } }
+    Part { ToolUse(_), Text(_), Reasoning { text, opaque } }
+    Refusal { Denied, Declined, Invalid, CutOff, Skipped, OverBudget }
+    Status { Verified, Unverified, Failed, CheckFailed, OutOfBudget, Parked, Interrupted }
+    WarningKind { ContextTruncated, UsageMissing, HoldExceeded }
+}
+
+/// Any settings, but mostly ones under which a run gets somewhere.
+impl Draw for Settings {
+    fn draw(u: &mut Unstructured<'_>) -> Self {
+        let usual_model = ModelSpec { max_output: 64_000, price: any(u), ..ModelSpec::default() };
+        let model = mostly(u, usual_model);
+        let mut tools = Vec::new();
+        let mut grant = vec![
+            Capability::Model(model.id()),
+            Capability::Execute,
+            Capability::Write("/p".into()),
+        ];
+        for name in ["read", "write"] {
+            tools.push(ToolSpec { name: name.into(), description: "".into(), schema: "".into() });
+            grant.push(Capability::Tool(name.into()));
+        }
+        Self {
+            model,
+            place: mostly(u, Place { sandbox: Containment::Basic, ..Place::default() }),
+            prompts: mostly(u, Prompts::default()),
+            tools: mostly(u, tools).into(),
+            grant: mostly(u, Grant(grant)),
+            ask: any(u),
+            check: any(u),
+            ceiling: any(u),
+            limits: mostly(u, Limits::default()),
+        }
+    }
+}
+
+fn mostly<T: Draw>(u: &mut Unstructured<'_>, usual: T) -> T {
+    if rarely(u) { any(u) } else { usual }
+}
