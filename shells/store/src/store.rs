@@ -145,7 +145,11 @@ impl Store {
 
 impl Log for Store {
     fn lease(&self, run: RunId) -> Result<Lease, LogError> {
-        self.leases.take(run)
+        let lease = self.leases.take(run)?;
+        // A writer that dies at the very end of a commit leaves it hidden from readers until the next
+        // write transaction begins. The new owner must see it.
+        self.lmdb.write(|_| Ok(())).map_err(|cause| failure(&self.folder, &cause))?;
+        Ok(lease)
     }
 
     fn append(&self, batch: Batch) -> Result<(), LogError> {

@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flynn_agent::Store;
+use flynn_agent::{Log, RunId, Store};
 use flynn_core::{Action, Event, Record, Status};
 use flynn_fake::wire::{self, Meter};
 use flynn_fake::{Fake, Protocol, Seen, Turn};
@@ -177,6 +177,8 @@ impl Chaos {
 
     fn judge(&mut self) {
         let store = self.open_store();
+        // As for a resume, taking a lease brings the dead writer's last commit into view.
+        drop(store.lease(RunId::from_random(0)).unwrap());
         let run = store.latest(None).unwrap();
         let mut records: Vec<Record> = Vec::new();
         run.inspect(|run| {
