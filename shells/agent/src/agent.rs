@@ -86,9 +86,7 @@ impl Agent {
         let driver = Driver::open(self.log.clone(), run, entropy()?)?;
         let earlier = driver.mission().settings();
         let workspace = &earlier.place.workspace;
-        if changes.cwd.is_none()
-            && settings::folder(workspace.as_ref()).ok().as_ref() != Some(workspace)
-        {
+        if changes.cwd.is_none() && !settings::is_in_place(workspace) {
             return Err(Error::Config(format!(
                 "run {run} worked in {workspace}, which is no longer there; give --cwd DIR to go on elsewhere"
             )));

@@ -77,6 +77,11 @@ pub(crate) fn folder(path: &Path) -> Result<String, Error> {
     real.into_os_string().into_string().map_err(|_| refuse(&"its path is not valid UTF-8"))
 }
 
+/// Whether a recorded folder is still at its path. One that a link has replaced leads to what was never granted.
+pub(crate) fn is_in_place(recorded: &str) -> bool {
+    folder(recorded.as_ref()).is_ok_and(|real| real == recorded)
+}
+
 pub(crate) fn grant(
     model: &ModelSpec,
     place: &Place,
@@ -95,10 +100,12 @@ pub(crate) fn grant(
 fn further_writable(settings: &Settings) -> Vec<PathBuf> {
     let Place { workspace, temp, .. } = &settings.place;
     let further = settings.grant.0.iter().filter_map(|granted| match granted {
-        Capability::Write(path) if path != workspace && path != temp => Some(path.into()),
+        Capability::Write(path) if path != workspace && path != temp && is_in_place(path) => {
+            Some(path.into())
+        }
         _ => None,
     });
-    further.filter(|folder: &PathBuf| folder.is_dir()).collect()
+    further.collect()
 }
 
 /// The config that gives `settings` again.

@@ -100,3 +100,16 @@ fn instructions_that_link_outside_are_not_sent() {
     scene.goal(&[]).exits(2).says("AGENTS.md");
     assert_eq!(scene.fake.connections(), 0);
 }
+
+#[test]
+fn a_granted_folder_swapped_for_a_link_does_not_widen_the_grant_on_resume() {
+    let swap = bash("rm -r out && ln -s ../outside out");
+    let scene =
+        Scene::script([swap, Turn::text("Done."), bash("touch out/made"), Turn::text("Done.")]);
+    scene.write("out/file", "");
+    scene.write("../outside/file", "");
+    scene.goal(&["--allow-write", "out"]).exits(0);
+    scene.run(&["resume", "--last", "More."]).exits(0);
+    assert!(scene.results()[1].contains("Permission denied"));
+    assert!(!scene.path("../outside/made").exists());
+}
