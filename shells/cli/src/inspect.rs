@@ -47,7 +47,7 @@ pub fn runs(home: &Home, args: args::Runs, json: bool) -> Result<ExitCode, Failu
     if json {
         let rows: Vec<_> =
             rows.iter().map(|(state, summary)| json::listed(summary, name(*state))).collect();
-        terminal::unless_reader_left(json::print(&rows))?;
+        json::print_last(&rows)?;
     } else if rows.is_empty() && unlisted == 0 {
         terminal::tell("There are no runs yet. Start one with: flynn goal \"...\"");
     } else {
@@ -98,12 +98,7 @@ pub fn status(
         (None, None) => "a process is working on it",
     };
     if json {
-        terminal::unless_reader_left(json::print(&json::status(
-            run,
-            name(state),
-            reason,
-            &mission,
-        )))?;
+        json::print_last(&json::status(run, name(state), reason, &mission))?;
         return Ok(ExitCode::SUCCESS);
     }
     let settings = mission.settings();

@@ -2,9 +2,12 @@
 
 use std::io::{self, Write};
 
-use flynn_core::{Ledger, Mission, Money, Record, Time};
+use flynn_core::{Change, Ledger, Mission, Money, Record, Time};
 use flynn_driver::{RunId, Summary};
 use serde_json::{Map, Value, json};
+
+use crate::failure::Failure;
+use crate::{summary, terminal};
 
 /// An object whose fields keep their order.
 pub struct Object(Vec<(String, Value)>);
@@ -31,6 +34,11 @@ pub fn print(value: &impl serde::Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     io::stdout().write_all(&line)
+}
+
+/// Prints a command's last word, for which the reader need not have stayed.
+pub fn print_last(value: &impl serde::Serialize) -> Result<(), Failure> {
+    terminal::unless_reader_left(print(value))
 }
 
 pub fn error(message: &str) -> Object {
@@ -99,18 +107,18 @@ fn spend(Ledger { spent, unconfirmed, .. }: &Ledger) -> [(&'static str, Value); 
 }
 
 fn work(mission: &Mission) -> [(&'static str, Value); 6] {
-    let files = |files: &mut dyn Iterator<Item = (&str, &flynn_core::Change)>| {
-        files.map(|(path, change)| json!({"path": path, "change": change})).collect()
-    };
-    let altered = mission.last_check().map_or(&[][..], |check| &check.altered);
     [
         ("priced", json!(mission.settings().model.price.is_some())),
         ("turns", json!(mission.tally().turns)),
         ("commands", json!(mission.tally().commands)),
         ("denied", json!(mission.tally().denied)),
-        ("changes", files(&mut crate::summary::changes(mission))),
-        ("check_files_altered", files(&mut altered.iter().map(|(path, change)| (&**path, change)))),
+        ("changes", files(summary::changes(mission))),
+        ("check_files_altered", files(summary::altered(mission))),
     ]
+}
+
+fn files<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Value {
+    files.map(|(path, change)| json!({"path": path, "change": change})).collect()
 }
 
 fn usd(money: Money) -> Value {
@@ -118,5 +126,5 @@ fn usd(money: Money) -> Value {
 }
 
 fn time(time: Time) -> Value {
-    json!(crate::summary::timestamp(time).to_string())
+    json!(summary::timestamp(time).to_string())
 }

@@ -27,12 +27,11 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
     let mut text = String::new();
     let mut add = |label: &str, value: &str| text += &row(label, value);
 
-    let altered = mission.last_check().map_or(&[][..], |check| &check.altered);
+    let altered = file_list(altered(mission));
     if !altered.is_empty() {
         add("warning", "the check rests on files that changed during the run:");
     }
-    let altered = altered.iter().map(|(path, change)| (&**path, change));
-    file_list(altered).iter().for_each(|file| add("", file));
+    altered.iter().for_each(|file| add("", file));
     for (index, file) in file_list(changes(mission)).iter().enumerate() {
         add(if index == 0 { "changed" } else { "" }, file);
     }
@@ -82,6 +81,15 @@ pub fn changes(mission: &Mission) -> impl Iterator<Item = (&str, &Change)> {
     let place = &mission.settings().place;
     let kept = mission.changes().iter().filter(|(path, _)| under(&place.temp, path).is_none());
     kept.map(|(path, change)| (under(&place.workspace, path).unwrap_or(path), change))
+}
+
+/// The files that the check rests on and that changed, as of its latest run.
+pub fn altered(mission: &Mission) -> impl Iterator<Item = (&str, &Change)> {
+    mission
+        .last_check()
+        .into_iter()
+        .flat_map(|check| &check.altered)
+        .map(|(path, change)| (&**path, change))
 }
 
 fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {

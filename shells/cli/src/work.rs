@@ -61,12 +61,7 @@ fn drive(run: Run, store: &Store, json: bool) -> Result<ExitCode, Failure> {
     };
 
     if json {
-        terminal::unless_reader_left(json::print(&json::result(
-            id,
-            status.name(),
-            &reason,
-            &mission,
-        )))?;
+        json::print_last(&json::result(id, status.name(), &reason, &mission))?;
     } else {
         let answer = mission.answer().trim();
         let printed = if answer.is_empty() { Ok(()) } else { terminal::print(answer) };
