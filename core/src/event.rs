@@ -92,7 +92,13 @@ pub enum Event {
     ApprovalAnswered { request: u64, digest: String, approved: bool },
     /// A call was admitted. It may run once this is durable, and is stopped at `deadline`.
     #[serde(rename = "dispatch.start")]
-    DispatchStart { call: CallId, action: Action, containment: Containment, deadline: Time },
+    DispatchStart {
+        call: CallId,
+        action: Action,
+        access: Access,
+        containment: Containment,
+        deadline: Time,
+    },
     /// A call was not admitted and never ran. A refused tool call has `message` for its result.
     #[serde(rename = "dispatch.rejected")]
     DispatchRejected { call: CallId, action: Action, reason: Refusal, message: Text },
@@ -185,6 +191,18 @@ pub enum Action {
     },
     /// Runs the check.
     Check,
+}
+
+/// The most that a call can do to the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// It changes nothing.
+    Read,
+    /// It can change something, from inside the runtime.
+    Write,
+    /// It runs a command, which needs the sandbox.
+    Execute,
 }
 
 /// Why a call was not admitted.

@@ -8,19 +8,25 @@ use sha2::{Digest, Sha256};
 
 use crate::turn::{Approval, Slot};
 use crate::{
-    Assessment, CallId, Capability, Containment, Grant, Intent, Refusal, Settings, Text, ToolUse,
+    Access, Assessment, CallId, Capability, Containment, Grant, Intent, Refusal, Settings, Text,
+    ToolUse,
 };
 
 /// Proof that a call was admitted. Only this module makes one, and no effect is built without it.
 #[derive(Debug)]
 pub(crate) struct Permit {
     call: CallId,
+    access: Access,
     containment: Containment,
 }
 
 impl Permit {
     pub(crate) fn call(&self) -> CallId {
         self.call
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        self.access
     }
 
     pub(crate) fn containment(&self) -> Containment {
@@ -72,7 +78,10 @@ pub(crate) fn admit_tool(
     };
     let tool = Capability::Tool(name.clone());
     let mut needs = [&tool].into_iter().chain(&intent.needs);
-    let permit = admit(settings, call, needs.clone(), &settings.ask)?;
+    let mut permit = admit(settings, call, needs.clone(), &settings.ask)?;
+    if permit.access == Access::Read && !intent.read_only {
+        permit.access = Access::Write;
+    }
     match slot.approval {
         Approval::Declined => {
             Err(Refused::new(Refusal::Declined, "Not run: the user declined it."))
@@ -93,21 +102,21 @@ fn admit<'a>(
     needs: impl IntoIterator<Item = &'a Capability>,
     approvable: &Grant,
 ) -> Result<Permit, Refused> {
-    let mut containment = Containment::InProcess;
+    let (mut access, mut containment) = (Access::Read, Containment::InProcess);
     for need in needs {
         if !settings.grant.allows(need) && !approvable.allows(need) {
             let message = format!("Denied: {need} is outside what this run was granted.");
             return Err(Refused::new(Refusal::Denied, message));
         }
         if *need == Capability::Execute {
-            containment = settings.place.sandbox;
+            (access, containment) = (Access::Execute, settings.place.sandbox);
             if containment == Containment::InProcess {
                 let message = "Denied: commands need a sandbox, and this run has none.";
                 return Err(Refused::new(Refusal::Denied, message));
             }
         }
     }
-    Ok(Permit { call, containment })
+    Ok(Permit { call, access, containment })
 }
 
 /// The SHA-256 of the tool's name, a zero byte and the arguments, in hexadecimal.

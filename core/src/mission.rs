@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::budget::{Gauge, confirmed_usage};
 use crate::turn::Turn;
 use crate::{
-    Action, Assessment, CallId, Change, Charge, CheckReport, Containment, Ending, Event, Fault,
+    Access, Action, Assessment, CallId, Change, Charge, CheckReport, Ending, Event, Fault,
     FileFact, Finish, Ledger, Message, NoteKind, Outcome, Record, Refusal, Response, Settings,
     Status, Text, Time, ToolOutput, ToolUse, WarningKind, spoken,
 };
@@ -201,8 +201,8 @@ impl Mission {
             Event::ApprovalAnswered { request, approved, .. } => {
                 self.turn.take_answer(*request, *approved)
             }
-            Event::DispatchStart { call, action, containment, deadline } => {
-                self.start_call(action, *containment);
+            Event::DispatchStart { call, action, access, deadline, .. } => {
+                self.start_call(action, *access);
                 let (action, deadline) = (action.clone(), *deadline);
                 self.open.insert(
                     *call,
@@ -272,7 +272,7 @@ impl Mission {
         self.halt.get_or_insert_with(|| Ending { status, reason: reason.into(), check: None });
     }
 
-    fn start_call(&mut self, action: &Action, containment: Containment) {
+    fn start_call(&mut self, action: &Action, access: Access) {
         match action {
             Action::Model(reservation) => {
                 self.ledger.hold(reservation.hold);
@@ -281,7 +281,7 @@ impl Mission {
             Action::Tool { index } => {
                 self.turn.start(*index);
                 count(&mut self.tally.tool_calls, true);
-                count(&mut self.tally.commands, containment != Containment::InProcess);
+                count(&mut self.tally.commands, access == Access::Execute);
                 self.truncated_in_a_row = 0;
             }
             Action::Check => {}

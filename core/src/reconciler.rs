@@ -260,9 +260,9 @@ fn next_call(mission: &Mission) -> CallId {
 }
 
 fn start(step: &mut Deciding<'_>, permit: &Permit, action: Action, timeout_ms: u64) {
-    let (call, containment) = (permit.call(), permit.containment());
+    let (call, access, containment) = (permit.call(), permit.access(), permit.containment());
     let deadline = step.now.after_ms(timeout_ms.max(1));
-    step.emit(Event::DispatchStart { call, action, containment, deadline });
+    step.emit(Event::DispatchStart { call, action, access, containment, deadline });
 }
 
 fn reject(step: &mut Deciding<'_>, action: Action, Refused { reason, message }: Refused) {

@@ -97,7 +97,7 @@ fn run() -> RunId {
 
 fn round_trip(record: &Record) -> Stored {
     let mut blobs = Vec::new();
-    let entry = Entry::encode(run(), record, [7; 16], &mut blobs).unwrap();
+    let entry = Entry::encode(&run().to_string(), record, None, [7; 16], &mut blobs).unwrap();
     let stored = Stored { entry, blobs };
     assert_eq!(stored.decode().as_ref(), Some(record), "the record does not come back");
     stored

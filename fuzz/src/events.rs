@@ -77,7 +77,7 @@ enums! {
         RunHalting { reason },
         ApprovalRequested { index, digest },
         ApprovalAnswered { request, digest, approved },
-        DispatchStart { call, action, containment, deadline },
+        DispatchStart { call, action, access, containment, deadline },
         DispatchRejected { call, action, reason, message },
         DispatchStopping { call, note, deadline },
         DispatchEnd { call, outcome, charge },

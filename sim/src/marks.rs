@@ -63,6 +63,8 @@ pub enum Mark {
     AppendStoredButFailed,
     CrashBeforeEffects,
     FaultDuringRecovery,
+    RecordShowsOverdraft,
+    EarlierSealExtended,
 }
 
 /// The marks of one mission.

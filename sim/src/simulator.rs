@@ -224,8 +224,11 @@ impl Stage {
             }
             self.play(if self.world.view().allows(&step) { "" } else { "skipped: " }, &step)?;
         }
-        self.marks = Some(self.world.marks);
-        self.calm(CALM_MOVES + 2 * most_calls)
+        let marks = *self.marks.insert(self.world.marks);
+        self.calm(CALM_MOVES + 2 * most_calls)?;
+        // What the calm reached does not count.
+        (self.world.marks, self.marks) = (marks, None);
+        self.world.audit()
     }
 
     /// Everything works, the model finishes, and the user approves and resumes once with no ceiling.

@@ -142,6 +142,11 @@ impl Terms {
         Self { max_cents, max_tokens, max_turns, ..self.clone() }
     }
 
+    pub(crate) fn ceiling(&self) -> Ceiling {
+        let cost = Money(self.max_cents.saturating_mul(Money::usd(1).0 / 100));
+        Ceiling { cost: Some(cost), tokens: Some(self.max_tokens) }
+    }
+
     pub(crate) fn settings(&self) -> Settings {
         let model = ModelSpec {
             provider: <&str>::from(self.provider).into(),
@@ -178,10 +183,7 @@ impl Terms {
             grant: Grant(grant),
             ask: Grant(self.policy.ask.clone()),
             check: self.verify.then(|| Check { command: "check".into(), baseline: "".into() }),
-            ceiling: Ceiling {
-                cost: Some(Money(self.max_cents.saturating_mul(Money::usd(1).0 / 100))),
-                tokens: Some(self.max_tokens),
-            },
+            ceiling: self.ceiling(),
             limits: Limits {
                 turns: self.max_turns,
                 retries,

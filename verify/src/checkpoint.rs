@@ -36,6 +36,8 @@ pub struct Signed {
     pub checkpoint: Checkpoint,
     /// The trusted key that signed it.
     pub key: PublicKey,
+    /// The signed encoding.
+    pub bytes: Vec<u8>,
 }
 
 impl Checkpoint {
@@ -61,7 +63,7 @@ impl Checkpoint {
         let [header, payload, signature] = parts(bytes).map_err(undecodable("the checkpoint"))?;
         let key = keyring.signer(key_id(header)?, &signed_message(header, payload), signature)?;
         let checkpoint = Self::read(payload).map_err(undecodable("the checkpoint's payload"))?;
-        Ok(Signed { checkpoint, key })
+        Ok(Signed { checkpoint, key, bytes: bytes.into() })
     }
 
     fn read(payload: &[u8]) -> Result<Self, Flaw> {

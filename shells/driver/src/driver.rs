@@ -1,4 +1,4 @@
-//! The loop's one rule: a step is durable before its effects are released.
+//! The loop's one rule: a step is durable, and sealed, before its effects are released.
 
 use std::sync::Arc;
 
@@ -6,16 +6,15 @@ use flynn_core::{Input, Mission, Record, Step, Time};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-use crate::{Batch, Entry, Lease, Log, LogError, RunId, Summary};
-
-/// Entries read at a time, which keeps a log's transactions short.
-const PAGE: usize = 512;
+use crate::sealer::Sealer;
+use crate::{Batch, Entry, Lease, Log, LogError, RunId, Summary, history};
 
 /// The only writer of one run.
 pub struct Driver {
     log: Arc<dyn Log>,
     run: RunId,
     mission: Mission,
+    sealer: Sealer,
     salts: ChaCha20Rng,
     /// An append failed, so `mission` is ahead of the log.
     broken: bool,
@@ -27,14 +26,22 @@ impl Driver {
     /// since the salts come from it.
     pub fn create(log: Arc<dyn Log>, run: RunId, entropy: [u8; 32]) -> Result<Self, LogError> {
         let _lease = log.lease(run)?;
+        let sealer = Sealer::new(run, log.keys()?);
         let salts = ChaCha20Rng::from_seed(entropy);
-        Ok(Self { log, run, mission: Mission::default(), salts, broken: false, _lease })
+        Ok(Self { log, run, mission: Mission::default(), sealer, salts, broken: false, _lease })
     }
 
     /// Takes the lease of an existing run and folds its log. That releases no effect.
+    ///
+    /// A history that does not match its seal is refused: the next seal would vouch for it.
     pub fn open(log: Arc<dyn Log>, run: RunId, entropy: [u8; 32]) -> Result<Self, LogError> {
         let mut driver = Self::create(log, run, entropy)?;
-        driver.mission = fold(&*driver.log, run)?;
+        history::visit(&*driver.log, run, |entry, record| {
+            driver.sealer.add(entry);
+            driver.mission.apply(&record);
+        })?;
+        let seal = driver.log.seals(run)?.pop().ok_or(LogError::NotFound(run))?;
+        driver.sealer.check(&seal).map_err(|failure| LogError::Unsealed { run, failure })?;
         Ok(driver)
     }
 
@@ -65,44 +72,17 @@ impl Driver {
     }
 
     fn append(&mut self, after: u64, records: &[Record]) -> Result<(), LogError> {
-        let mut blobs = Vec::new();
-        let entries = records
-            .iter()
-            .map(|record| {
-                let mut salt = [0; 16];
-                self.salts.fill_bytes(&mut salt);
-                Entry::encode(self.run, record, salt, &mut blobs).map_err(LogError::Storage)
-            })
-            .collect::<Result<_, _>>()?;
-        let summary = Summary::of(self.run, &self.mission);
-        self.log.append(Batch { after, entries, blobs, summary })
-    }
-}
-
-/// The state of a run, from its log. It needs no lease.
-pub fn fold(log: &dyn Log, run: RunId) -> Result<Mission, LogError> {
-    let mut mission = Mission::default();
-    read(log, run, |record| mission.apply(&record))?;
-    Ok(mission)
-}
-
-/// Visits every event of a run in order. A damaged or shortened history is an error.
-pub fn read(log: &dyn Log, run: RunId, mut visit: impl FnMut(Record)) -> Result<(), LogError> {
-    let last = log.summary(run)?.ok_or(LogError::NotFound(run))?.seq;
-    let stream = run.to_string();
-    let mut page = Vec::new().into_iter();
-    for seq in 1..=last {
-        let damaged = |why: &dyn ToString| LogError::Damaged { run, seq, why: why.to_string() };
-        if page.len() == 0 {
-            page = log.entries(run, seq, PAGE)?.into_iter();
+        let (mut entries, mut blobs) = (Vec::new(), Vec::new());
+        for record in records {
+            let mut salt = [0; 16];
+            self.salts.fill_bytes(&mut salt);
+            let Sealer { stream, link, .. } = &self.sealer;
+            let entry = Entry::encode(stream, record, *link, salt, &mut blobs);
+            let entry = entry.map_err(LogError::Storage)?;
+            self.sealer.add(&entry);
+            entries.push(entry);
         }
-        let entry: Entry = page.next().ok_or_else(|| damaged(&"it is missing"))?;
-        let record =
-            entry.decode(&stream, |digest| Ok(log.blob(digest)?)).map_err(|why| damaged(&why))?;
-        if record.seq != seq {
-            return Err(damaged(&"it is missing or out of order"));
-        }
-        visit(record);
+        let (summary, checkpoint) = (Summary::of(self.run, &self.mission), self.sealer.sign());
+        self.log.append(Batch { after, entries, blobs, summary, checkpoint })
     }
-    Ok(())
 }

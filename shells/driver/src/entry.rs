@@ -1,11 +1,10 @@
 //! An event as it is stored.
 
 use flynn_core::{Record, Time};
+use flynn_verify::profile::{self, Link, Place, Salt};
 use sha2::{Digest as _, Sha256};
 
-use crate::RunId;
 use crate::cbor::{self, CborError};
-use crate::envelope::{self, Header, SCHEMA_VERSION};
 
 /// A text of this many bytes or more is stored once, as a blob.
 const BLOB_BYTES: usize = 1024;
@@ -19,7 +18,7 @@ pub struct Entry {
     /// A Provetrail event, safe to show. Its payload holds the digest of `salt` and `body`.
     pub envelope: Vec<u8>,
     /// Random, so that the digest does not let anyone test guesses at the body.
-    pub salt: [u8; 16],
+    pub salt: Salt,
     /// The event in deterministic CBOR. A byte string in it is the digest of a blob, and stands
     /// for that blob's text.
     pub body: Vec<u8>,
@@ -35,11 +34,12 @@ pub struct Blob {
 }
 
 impl Entry {
-    /// Encodes `record`, adding its long texts to `blobs`.
+    /// Encodes `record`, adding its long texts to `blobs`. `link` is to the entry before it.
     pub fn encode(
-        run: RunId,
+        run: &str,
         record: &Record,
-        salt: [u8; 16],
+        link: Option<Link>,
+        salt: Salt,
         blobs: &mut Vec<Blob>,
     ) -> Result<Self, CborError> {
         let body = cbor::encode_swapping(&record.event, &mut |text| {
@@ -49,8 +49,14 @@ impl Entry {
                 digest
             })
         })?;
-        let envelope = envelope::encode(run, record, salted_digest(&salt, &body))?;
+        let place = Place { stream: run, seq: record.seq.try_into()?, time: record.time.0, link };
+        let envelope = profile::envelope(&place, &salt, &body)?;
         Ok(Self { envelope, salt, body })
+    }
+
+    /// What is left once the run's content is erased: the envelope, which still verifies.
+    pub fn into_erased(self) -> Self {
+        Self { envelope: self.envelope, salt: [0; 16], body: Vec::new() }
     }
 
     /// Decodes an entry of `run`, checking its body and blobs against their digests.
@@ -59,16 +65,11 @@ impl Entry {
         run: &str,
         mut blob: impl FnMut(&Digest) -> Result<Option<Vec<u8>>, CborError>,
     ) -> Result<Record, CborError> {
-        let header: Header<'_> = cbor::decode(&self.envelope)?;
-        if header.schema_version > SCHEMA_VERSION {
-            return Err("it was written by a newer version of flynn".into());
-        }
-        if header.stream != run {
+        let envelope = flynn_verify::Event::parse(&self.envelope).map_err(|it| it.message)?;
+        if envelope.stream != run {
             return Err("it belongs to another run".into());
         }
-        if *header.payload.body != salted_digest(&self.salt, &self.body) {
-            return Err("its body does not match its digest".into());
-        }
+        profile::check_body(&envelope, &self.salt, &self.body).map_err(|it| it.message)?;
         let body = cbor::restore_texts(&self.body, |digest| {
             let digest: &Digest = digest.try_into()?;
             let content = blob(digest)?.ok_or("a blob that it names is missing")?;
@@ -77,10 +78,7 @@ impl Entry {
             }
             Ok(String::from_utf8(content)?)
         })?;
-        Ok(Record { seq: header.seq, time: Time(header.time), event: cbor::decode(&body)? })
+        let (seq, time) = (envelope.seq.try_into()?, Time(envelope.time));
+        Ok(Record { seq, time, event: cbor::decode(&body)? })
     }
-}
-
-fn salted_digest(salt: &[u8], body: &[u8]) -> Digest {
-    Sha256::new().chain_update(salt).chain_update(body).finalize().into()
 }

@@ -6,15 +6,20 @@
 pub mod cbor;
 mod driver;
 mod entry;
-mod envelope;
+mod export;
+mod history;
 mod log;
 mod memory;
 mod run_id;
+mod sealer;
+mod spine;
 mod summary;
 
-pub use driver::{Driver, fold, read};
+pub use driver::Driver;
 pub use entry::{Blob, Digest, Entry};
-pub use log::{Batch, Lease, Log, LogError};
+pub use history::{fold, read};
+pub use log::{Batch, Keys, Lease, Log, LogError, Seal};
 pub use memory::MemoryLog;
 pub use run_id::{InvalidRunId, RunId};
+pub use spine::Spine;
 pub use summary::Summary;

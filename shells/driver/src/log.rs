@@ -4,12 +4,14 @@ use std::any::Any;
 use std::error::Error;
 use std::path::Path;
 
+use flynn_verify::{Failure, Keyring, SecretKey};
+
 use crate::{Blob, Digest, Entry, RunId, Summary};
 
 /// Append-only streams of entries, one for each run, and the blobs that they name.
 ///
 /// An implementation stores bytes and need not understand them. The driver checks bodies and blobs
-/// against their digests; damage to an envelope is for the implementation to notice.
+/// against their digests on every read, and envelopes against the seal before it adds to a run.
 pub trait Log: Send + Sync {
     /// Makes the caller the run's only writer, or fails with [`LogError::Busy`]. The run need not
     /// exist. A lease must free itself when its holder dies.
@@ -25,12 +27,34 @@ pub trait Log: Send + Sync {
     /// Up to `most` of the run's entries, from the one whose `seq` is `from`.
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError>;
 
+    /// The seal of the run's latest batch, after those of the earlier batches at which it had
+    /// stopped, which are the ones whose summary has a status.
+    fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError>;
+
     /// The content of a blob.
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError>;
+
+    /// The keys of this log's seals. They must last as long as its runs do.
+    fn keys(&self) -> Result<Keys, LogError>;
 
     /// The folder that holds the log, if any. It is hidden from commands and file tools.
     fn folder(&self) -> Option<&Path> {
         None
+    }
+}
+
+/// The key that seals new steps, and those whose seals are believed.
+#[derive(Clone, Debug)]
+pub struct Keys {
+    /// Signs.
+    pub secret: SecretKey,
+    /// Has that key's public half, and those of the keys that came before it.
+    pub trusted: Keyring,
+}
+
+impl From<SecretKey> for Keys {
+    fn from(secret: SecretKey) -> Self {
+        Self { trusted: Keyring(vec![secret.public().into()]), secret }
     }
 }
 
@@ -48,6 +72,17 @@ pub struct Batch {
     pub blobs: Vec<Blob>,
     /// The run, as it is after this step.
     pub summary: Summary,
+    /// The signed checkpoint of the stream, as it is after this step.
+    pub checkpoint: Vec<u8>,
+}
+
+/// A signed statement of what a run's first events are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seal {
+    /// The last event that it covers.
+    pub seq: u64,
+    /// A Provetrail checkpoint.
+    pub checkpoint: Vec<u8>,
 }
 
 /// Why a log could not be read or written.
@@ -59,6 +94,9 @@ pub enum LogError {
     /// The log has no such run.
     #[error("there is no run {0}")]
     NotFound(RunId),
+    /// The run's content is gone, so it cannot be read or continued.
+    #[error("run {0} was erased; only its sealed record is left")]
+    Erased(RunId),
     /// The stream does not end where the batch expects.
     #[error("run {0} was changed by another writer")]
     Conflict(RunId),
@@ -71,6 +109,14 @@ pub enum LogError {
         seq: u64,
         /// What is wrong with it.
         why: String,
+    },
+    /// The run's events are not those that a trusted key sealed.
+    #[error("run {run} does not match its seal: {failure}")]
+    Unsealed {
+        /// The run.
+        run: RunId,
+        /// What is wrong.
+        failure: Failure,
     },
     /// The storage failed, for instance because the disk is full.
     #[error("the log failed: {0}")]

@@ -8,9 +8,11 @@ use std::sync::{Mutex, MutexGuard};
 #[cfg(all(test, flynn_loom))]
 use loom::sync::{Mutex, MutexGuard};
 
-use crate::{Batch, Digest, Entry, Lease, Log, LogError, RunId, Summary};
+use flynn_verify::SecretKey;
 
-/// A [`Log`] in memory.
+use crate::{Batch, Digest, Entry, Keys, Lease, Log, LogError, RunId, Seal, Summary};
+
+/// A [`Log`] in memory, with a key of its own that lasts as long.
 #[derive(Debug, Default)]
 pub struct MemoryLog(Mutex<Contents>);
 
@@ -18,8 +20,10 @@ pub struct MemoryLog(Mutex<Contents>);
 struct Contents {
     streams: BTreeMap<RunId, Vec<Entry>>,
     summaries: BTreeMap<RunId, Summary>,
+    seals: BTreeMap<RunId, Vec<Seal>>,
     blobs: BTreeMap<Digest, Vec<u8>>,
     leases: BTreeMap<RunId, Weak<()>>,
+    keys: Option<Keys>,
 }
 
 impl MemoryLog {
@@ -49,7 +53,11 @@ impl Log for MemoryLog {
         }
         stream.extend(batch.entries);
         contents.blobs.extend(batch.blobs.into_iter().map(|blob| (blob.digest, blob.content)));
-        contents.summaries.insert(run, batch.summary);
+        let seal = Seal { seq: batch.summary.seq, checkpoint: batch.checkpoint };
+        let earlier = contents.summaries.insert(run, batch.summary);
+        let seals = contents.seals.entry(run).or_default();
+        seals.pop_if(|_| earlier.is_some_and(|summary| summary.status.is_none()));
+        seals.push(seal);
         Ok(())
     }
 
@@ -63,8 +71,22 @@ impl Log for MemoryLog {
         Ok(stream.iter().skip(from.saturating_sub(1) as usize).take(most).cloned().collect())
     }
 
+    fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
+        Ok(self.contents().seals.get(&run).cloned().unwrap_or_default())
+    }
+
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {
         Ok(self.contents().blobs.get(digest).cloned())
+    }
+
+    fn keys(&self) -> Result<Keys, LogError> {
+        let mut secret = [0; 32];
+        getrandom::fill(&mut secret).map_err(|cause| LogError::storage(cause.to_string()))?;
+        Ok(self
+            .contents()
+            .keys
+            .get_or_insert_with(|| SecretKey::from_bytes(&secret).into())
+            .clone())
     }
 }
 
@@ -107,7 +129,8 @@ mod interleavings {
                 let entry = Entry { envelope: Vec::new(), salt: [0; 16], body: vec![number] };
                 let summary = Summary::of(run(), &Mission::default());
                 let summary = Summary { turns: number.into(), ..summary };
-                let batch = Batch { after: 0, entries: vec![entry], blobs: Vec::new(), summary };
+                let (blobs, checkpoint) = Default::default();
+                let batch = Batch { after: 0, entries: vec![entry], blobs, summary, checkpoint };
                 let stored = log.append(batch).is_ok();
                 (stored, log.summary(run()).unwrap().map(|summary| summary.turns))
             });

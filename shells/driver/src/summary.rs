@@ -30,6 +30,8 @@ pub struct Summary {
     pub turns: u32,
     /// Its books.
     pub ledger: Ledger,
+    /// Whether its content has been erased.
+    pub erased: bool,
 }
 
 impl Summary {
@@ -47,6 +49,13 @@ impl Summary {
             status: mission.ending().map(|ending| ending.status),
             turns: mission.tally().turns,
             ledger: *mission.ledger(),
+            erased: false,
         }
+    }
+
+    /// What is left once the run's content is erased.
+    pub fn into_erased(self) -> Self {
+        let (objective, model, workspace) = Default::default();
+        Self { objective, model, workspace, erased: true, ..self }
     }
 }

@@ -76,6 +76,14 @@ impl Log for Faulty {
         Ok(entries.into_iter().skip(from as usize - 1).take(most).collect())
     }
 
+    fn keys(&self) -> Result<Keys, LogError> {
+        self.log.keys()
+    }
+
+    fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
+        self.log.seals(run)
+    }
+
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {
         let mut blob = self.log.blob(digest)?;
         self.on_blob.inspect(|alter| alter(&mut blob));
@@ -135,7 +143,7 @@ fn damage_is_named_and_never_read_past() {
         (entries(|all| drop(all.pop())), "event 4: it is missing"),
         (
             entries(|all| *all[0].envelope.last_mut().unwrap() = 2),
-            "event 1: it was written by a newer version of flynn",
+            "event 1: its schema version is 2, so it needs a newer version of flynn",
         ),
         (blobs(|blob| *blob = None), "event 1: a blob that it names is missing"),
         (

@@ -1,11 +1,13 @@
 //! flynn's log on LMDB, with blobs and leases. Many processes can share one [`Store`].
 
 mod blobs;
+mod keys;
 mod lease;
 mod lmdb;
 mod rows;
 mod store;
 
+pub use keys::KeyFolder;
 pub use store::Store;
 
 /// A storage error that says where it happened.

@@ -6,12 +6,13 @@ use std::ops::Bound;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use flynn_driver::{Batch, Digest, Entry, Lease, Log, LogError, RunId, Summary};
+use flynn_driver::{Batch, Digest, Entry, Keys, Lease, Log, LogError, RunId, Seal, Summary};
 use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
 
 use crate::blobs::Zstd;
 use crate::failure;
+use crate::keys::KeyFolder;
 use crate::lease::Leases;
 use crate::lmdb::{Lmdb, Table};
 use crate::rows::{self, Head};
@@ -33,6 +34,8 @@ pub struct Store {
     latest: Table,
     /// Run number and `seq` to entry.
     entries: Table,
+    /// Run number and a count from zero to the seal of a stop that the run went on from.
+    seals: Table,
     /// Digest to compressed content.
     blobs: Table,
     zstd: Zstd,
@@ -48,8 +51,9 @@ impl Store {
     fn try_open(folder: &Path) -> heed::Result<Self> {
         let leases = folder.join("leases");
         DirBuilder::new().recursive(true).mode(0o700).create(&leases)?;
-        let names = ["meta", "heads", "order", "latest", "entries", "blobs"];
-        let (lmdb, [meta, heads, order, latest, entries, blobs]) = Lmdb::open(folder, names)?;
+        let names = ["meta", "heads", "order", "latest", "entries", "seals", "blobs"];
+        let (lmdb, [meta, heads, order, latest, entries, seals, blobs]) =
+            Lmdb::open(folder, names)?;
         match lmdb.read(|txn| Ok(meta.get(txn, FORMAT_KEY)?.map(|format| format == FORMAT)))? {
             Some(true) => {}
             Some(false) => {
@@ -64,7 +68,7 @@ impl Store {
             }
         }
         let (folder, zstd, leases) = (folder.into(), Zstd::default(), Leases(leases));
-        Ok(Self { folder, lmdb, heads, order, latest, entries, blobs, zstd, leases })
+        Ok(Self { folder, lmdb, heads, order, latest, entries, seals, blobs, zstd, leases })
     }
 
     /// The number of runs.
@@ -98,6 +102,11 @@ impl Store {
         self.read(|txn| self.latest.get(txn, key)?.map(run_id).transpose())
     }
 
+    /// Where its keys are kept.
+    pub fn key_folder(&self) -> KeyFolder {
+        KeyFolder(self.folder.join("keys"))
+    }
+
     /// Whether a process holds the run's lease.
     pub fn is_leased(&self, run: RunId) -> bool {
         self.leases.is_held(run)
@@ -121,12 +130,18 @@ impl Store {
         if earlier.as_ref().map_or(0, |head| head.summary.seq) != batch.after {
             return Ok(false);
         }
-        let number = match earlier {
-            Some(head) => head.number,
+        let (number, earlier_seals) = match earlier {
+            Some(head) if head.summary.status.is_some() => {
+                let (number, place) = (head.number, head.earlier_seals);
+                let row = rows::seal_to_row(&head.into_seal());
+                self.seals.put(txn, &rows::key(number, place), &row)?;
+                (number, place + 1)
+            }
+            Some(head) => (head.number, head.earlier_seals),
             None => {
                 let number = self.order.len(txn)?;
                 self.order.put(txn, &number.to_be_bytes(), &id)?;
-                number
+                (number, 0)
             }
         };
         for key in [ANYWHERE, &Sha256::digest(&summary.workspace)] {
@@ -136,9 +151,10 @@ impl Store {
             put_if_different(self.blobs, txn, &blob.digest, packed)?;
         }
         for (seq, entry) in (batch.after + 1..).zip(&batch.entries) {
-            self.entries.put(txn, &rows::entry_key(number, seq), &rows::entry_to_row(entry))?;
+            self.entries.put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
         }
-        self.heads.put(txn, &id, &Head { number, summary }.to_row()?)?;
+        let head = Head { number, earlier_seals, summary, checkpoint: batch.checkpoint.clone() };
+        self.heads.put(txn, &id, &head.to_row()?)?;
         Ok(true)
     }
 }
@@ -164,6 +180,10 @@ impl Log for Store {
         }
     }
 
+    fn keys(&self) -> Result<Keys, LogError> {
+        self.key_folder().load()
+    }
+
     fn folder(&self) -> Option<&Path> {
         Some(&self.folder)
     }
@@ -175,7 +195,7 @@ impl Log for Store {
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
         let entries: Vec<Option<Entry>> = self.read(|txn| {
             let Some(Head { number, .. }) = self.head(txn, run)? else { return Ok(Vec::new()) };
-            let (first, last) = (rows::entry_key(number, from), rows::entry_key(number, u64::MAX));
+            let (first, last) = (rows::key(number, from), rows::key(number, u64::MAX));
             let range = (Bound::Included(&first[..]), Bound::Included(&last[..]));
             self.entries
                 .range(txn, &range)?
@@ -186,6 +206,20 @@ impl Log for Store {
         let damaged =
             |seq| LogError::Damaged { run, seq, why: "it does not match its checksum".into() };
         (from..).zip(entries).map(|(seq, entry)| entry.ok_or_else(|| damaged(seq))).collect()
+    }
+
+    fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
+        let damaged = || io::Error::other(format!("a seal of run {run} is damaged"));
+        self.read(|txn| {
+            let Some(head) = self.head(txn, run)? else { return Ok(Vec::new()) };
+            let mut seals = Vec::new();
+            for place in 0..head.earlier_seals {
+                let row = self.seals.get(txn, &rows::key(head.number, place))?;
+                seals.push(row.and_then(rows::seal_from_row).ok_or_else(damaged)?);
+            }
+            seals.push(head.into_seal());
+            Ok(seals)
+        })
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {

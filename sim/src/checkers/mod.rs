@@ -9,6 +9,7 @@ mod once;
 mod policy;
 mod replies;
 mod requests;
+mod sealed;
 mod state;
 mod verdict;
 
@@ -63,6 +64,8 @@ pub enum Observation<'a> {
     CheckStarted,
     /// It ended.
     CheckEnded { passed: bool },
+    /// What the verifier says of all that is stored, once the mission has settled.
+    Verified(&'a flynn_verify::Report),
 }
 
 /// Watches one mission. A closure can be one.
@@ -114,6 +117,7 @@ impl Default for Books {
             ("requests", Box::<requests::Requests>::default()),
             ("verdict", Box::<verdict::Earned>::default()),
             ("bounded", Box::<bounded::Bounded>::default()),
+            ("sealed", Box::<sealed::Sealed>::default()),
             ("state", Box::<state::State>::default()),
         ])
     }

@@ -1,8 +1,12 @@
 //! A log whose appends can be made to fail.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use flynn_driver::{Batch, Digest, Entry, Lease, Log, LogError, MemoryLog, RunId, Summary};
+use flynn_driver::{
+    Batch, Digest, Entry, Keys, Lease, Log, LogError, MemoryLog, RunId, Seal, Summary,
+};
+use flynn_verify::SecretKey;
 
 use crate::Trap;
 
@@ -10,6 +14,7 @@ use crate::Trap;
 pub(super) struct Disk {
     log: MemoryLog,
     faults: Mutex<Faults>,
+    rotations: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -49,6 +54,19 @@ impl Log for Disk {
 
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
         self.log.entries(run, from, most)
+    }
+
+    /// The key is rotated each time that it is asked for.
+    fn keys(&self) -> Result<Keys, LogError> {
+        static SECRETS: LazyLock<[SecretKey; 3]> =
+            LazyLock::new(|| [1, 2, 3].map(|byte| SecretKey::from_bytes(&[byte; 32])));
+        let turn = self.rotations.fetch_add(1, Ordering::Relaxed) % SECRETS.len();
+        let trusted = SECRETS.iter().map(|secret| secret.public().into()).collect();
+        Ok(Keys { secret: SECRETS[turn].clone(), trusted })
+    }
+
+    fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
+        self.log.seals(run)
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {

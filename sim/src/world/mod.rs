@@ -1,5 +1,6 @@
 //! Everything around one mission. It stands where the live shells do, and tells the checkers what it sees.
 
+mod auditor;
 mod disk;
 mod provider;
 mod tools;

@@ -1,46 +1,11 @@
-//! The store on disk. Sharing it between processes is tested through the binary.
+//! Appending, reading and finding runs.
 
-#![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
-
-use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
 
-use flynn_core::Mission;
-use flynn_driver::*;
-use flynn_store::Store;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-fn entry(seq: u64) -> Entry {
-    Entry {
-        envelope: format!("envelope {seq}").into(),
-        salt: [seq as u8; 16],
-        body: format!("body {seq}").into(),
-    }
-}
-
-fn batch(run: RunId, workspace: &str, after: u64, count: u64) -> Batch {
-    let summary = Summary {
-        seq: after + count,
-        workspace: workspace.into(),
-        ..Summary::of(run, &Mission::default())
-    };
-    Batch {
-        after,
-        entries: (after + 1..=after + count).map(entry).collect(),
-        blobs: Vec::new(),
-        summary,
-    }
-}
-
-fn id(text: &str) -> RunId {
-    text.parse().unwrap()
-}
-
-fn data_file(folder: &Path) -> std::path::PathBuf {
-    folder.join("data.mdb")
-}
+use crate::*;
 
 #[test]
 fn interleaved_runs_come_back_apart_after_reopening() {
@@ -115,16 +80,11 @@ fn a_changed_byte_and_a_cut_file_are_reported() {
     let dir = tempfile::tempdir().unwrap();
     let run = id("000000000001");
     Store::open(dir.path()).unwrap().append(batch(run, "/", 0, 2_000)).unwrap();
-    let mut bytes = fs::read(data_file(dir.path())).unwrap();
-
-    let wanted = b"envelope 1234";
-    let places: Vec<usize> =
-        (0..bytes.len()).filter(|at| bytes[*at..].starts_with(wanted)).collect();
-    places.into_iter().for_each(|at| bytes[at] ^= 1);
-    fs::write(data_file(dir.path()), &bytes).unwrap();
+    damage(dir.path(), b"envelope 1234");
     let error = Store::open(dir.path()).unwrap().entries(run, 1_000, 512).unwrap_err();
     assert!(matches!(error, LogError::Damaged { seq: 1234, .. }), "{error}");
 
+    let bytes = fs::read(data_file(dir.path())).unwrap();
     fs::write(data_file(dir.path()), &bytes[..bytes.len() / 2]).unwrap();
     let error = Store::open(dir.path()).err().unwrap().to_string();
     assert!(error.contains("data.mdb is damaged"), "{error}");

@@ -1,0 +1,60 @@
+//! Every step is sealed, and the record verifies, unless a provider's bill took it past its ceiling.
+
+use flynn_core::{Action, Amount, Ceiling, Event};
+use flynn_verify::{Tier, Verdict};
+
+use super::{Checker, Observation, require};
+
+#[derive(Default)]
+pub(super) struct Sealed {
+    seq: u64,
+    ceiling: Ceiling,
+    hold: Amount,
+    charged: Amount,
+    /// The first event at which a charge above its hold passed the ceiling.
+    overdrawn: Option<i64>,
+}
+
+impl Sealed {
+    fn charge(&mut self, charge: Amount) {
+        self.charged = self.charged.plus(charge);
+        let Self { ceiling, hold, charged, .. } = *self;
+        if (charge.cost > hold.cost && ceiling.cost.is_some_and(|most| charged.cost > most))
+            || (charge.tokens > hold.tokens
+                && ceiling.tokens.is_some_and(|most| charged.tokens > most))
+        {
+            self.overdrawn.get_or_insert(self.seq as i64);
+        }
+    }
+}
+
+impl Checker for Sealed {
+    fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        match *observation {
+            Observation::Launched(terms) => self.ceiling = terms.ceiling(),
+            Observation::Stored(record) => {
+                self.seq = record.seq;
+                match &record.event {
+                    Event::DispatchStart { action: Action::Model(it), .. } => self.hold = it.hold,
+                    Event::DispatchEnd { charge, .. } => {
+                        self.charge(charge.spent.plus(charge.unconfirmed))
+                    }
+                    _ => {}
+                }
+            }
+            Observation::Verified(report) => {
+                let as_due = Tier::ALL.into_iter().all(|tier| match (tier, report.verdict(tier)) {
+                    (Tier::Budget, Verdict::Failed(failure)) => failure.seq == self.overdrawn,
+                    (Tier::Budget, Verdict::Passed { .. }) => self.overdrawn.is_none(),
+                    (_, verdict) => matches!(verdict, Verdict::Passed { .. }),
+                });
+                let sealed = report.signed.as_ref().map(|signed| signed.checkpoint.size);
+                require(as_due && sealed == Some(self.seq), || {
+                    format!("the verifier says of {} events:\n{report}", self.seq)
+                })?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
