@@ -1,6 +1,7 @@
 //! One writer for each run. A lease is a `flock`, which the kernel frees when its holder dies.
 
 use std::fs::{File, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ pub(crate) struct Leases(pub(crate) PathBuf);
 impl Leases {
     pub(crate) fn take(&self, run: RunId) -> Result<Lease, LogError> {
         let path = self.0.join(run.to_string());
-        let file = File::create(&path).map_err(|error| failure(&path, &error))?;
+        let file = File::options().append(true).create(true).mode(0o600).open(&path);
+        let file = file.map_err(|error| failure(&path, &error))?;
         for _ in 0..TRIES {
             match file.try_lock() {
                 Ok(()) => return Ok(Box::new(file)),

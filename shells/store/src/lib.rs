@@ -1,11 +1,16 @@
 //! flynn's log on LMDB, with blobs and leases. Many processes can share one [`Store`].
 
 mod blobs;
+mod environment;
+mod erasure;
+mod generations;
 mod keys;
 mod lease;
 mod lmdb;
+mod rewrite;
 mod rows;
 mod store;
+mod tables;
 
 pub use keys::KeyFolder;
 pub use store::Store;

@@ -1,167 +1,169 @@
-//! The LMDB environment: its tables, and transactions on a map that grows.
+//! Transactions on the store's current environment, whose map grows and which any process may replace.
+//!
+//! Locks are taken in this order: the one in [`Lmdb`], the generations', LMDB's own.
 
-#![expect(unsafe_code, reason = "opening and resizing an LMDB map are unsafe")]
-
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::PoisonError;
 #[cfg(not(all(test, flynn_loom)))]
 use std::sync::RwLock;
 
-use heed::types::Bytes;
-use heed::{
-    CommitOrAbort, Database, Env, EnvOpenOptions, Error, MdbError, RoTxn, RwTxn, WithoutTls,
-};
+use heed::{Error, MdbError, RoTxn, RwTxn};
 #[cfg(all(test, flynn_loom))]
 use loom::sync::RwLock;
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::io::Errno;
 
-/// The map starts at this size and grows in multiples of it. The file holds only the pages in use.
-const MAP_STEP: usize = 64 << 20;
-/// LMDB may leave a few last pages unwritten when it frees them again before the commit.
-const UNWRITTEN_PAGES: u64 = 4;
-/// One slot is taken for each read in progress, across all processes.
-const READERS: u32 = 1024;
-/// A slot is a cache line, and the header takes a few more.
-const LOCK_FILE_BYTES: u64 = 64 * (READERS as u64 + 4);
-/// Two of LMDB's largest pages.
-const HEADER_BYTES: u64 = 2 * (32 << 10);
-
-pub(crate) type Table = Database<'static, Bytes, Bytes>;
+use crate::environment::{Environment, MAP_STEP};
+use crate::generations::Generations;
+use crate::tables::Tables;
 
 pub(crate) struct Lmdb {
-    /// Transactions hold the lock for reading; a resize, which allows none, holds it for writing.
-    /// `None` after a resize has failed, which leaves LMDB with no map at all.
-    env: RwLock<Option<Env<WithoutTls>>>,
+    generations: Generations,
+    /// Transactions hold the lock for reading. Resizing and reopening, which allow none, hold it for
+    /// writing. `None` after either has failed; the next transaction opens the store again.
+    open: RwLock<Option<Open>>,
+}
+
+struct Open {
+    generation: u64,
+    environment: Environment,
+}
+
+/// Why a transaction has to start again.
+enum Retry {
+    Closed,
+    Replaced { generation: u64 },
+    TooSmall { map_size: usize },
 }
 
 impl Lmdb {
-    /// Opens the environment in `folder`, and the named tables, making whatever is missing.
-    pub(crate) fn open<const N: usize>(
-        folder: &Path,
-        names: [&str; N],
-    ) -> heed::Result<(Self, [Table; N])> {
-        let mut options = EnvOpenOptions::new().read_txn_without_tls();
-        options.map_size(MAP_STEP).max_dbs(32).max_readers(READERS);
-        reserve_space(folder)?;
-        // SAFETY: the files are in a folder of flynn's own, changed only through LMDB with its locking on.
-        let env = unsafe { options.open(folder) }?;
-        env.clear_stale_readers()?;
-        refuse_if_cut_short(&env)?;
-
-        let lmdb = Self { env: RwLock::new(Some(env)) };
-        let tables = lmdb.growing(|env| {
-            let opened = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
-                let tables = names.map(|name| opener.create_database(txn, Some(name)));
-                let tables: Vec<_> = tables.into_iter().collect::<heed::Result<_>>()?;
-                Ok::<_, Error>(
-                    <[_; N]>::try_from(tables)
-                        .map_or(CommitOrAbort::Abort(()), CommitOrAbort::Commit),
-                )
-            })?;
-            opened.commit().ok_or(Error::Mdb(MdbError::DbsFull))
-        })?;
-        Ok((lmdb, tables))
+    /// Opens the store in `folder`, making whatever is missing in it.
+    pub(crate) fn open(folder: &Path) -> heed::Result<Self> {
+        let generations = Generations(std::path::absolute(folder)?);
+        let open = RwLock::new(Some(open_current(&generations)?));
+        Ok(Self { generations, open })
     }
 
-    pub(crate) fn read<T>(&self, work: impl Fn(&RoTxn<'_>) -> heed::Result<T>) -> heed::Result<T> {
-        self.growing(|env| work(&*env.read_txn()?))
+    pub(crate) fn read<T>(
+        &self,
+        work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
+    ) -> heed::Result<T> {
+        self.retrying(|Open { generation, environment }| {
+            if !self.generations.is_current(*generation)? {
+                return Ok(None);
+            }
+            work(&*environment.env.read_txn()?, &environment.tables).map(Some)
+        })
     }
 
     /// Commits, with a sync, what `work` wrote. `work` may run more than once.
     pub(crate) fn write<T>(
         &self,
-        work: impl Fn(&mut RwTxn<'_>) -> heed::Result<T>,
+        work: impl Fn(&mut RwTxn<'_>, &Tables) -> heed::Result<T>,
     ) -> heed::Result<T> {
-        self.growing(|env| {
-            let mut txn = env.write_txn()?;
-            let result = work(&mut txn)?;
+        self.retrying(|open| {
+            let Some(mut txn) = self.write_txn(open)? else { return Ok(None) };
+            let result = work(&mut txn, &open.environment.tables)?;
             txn.commit()?;
-            Ok(result)
+            Ok(Some(result))
         })
     }
 
-    /// Repeats `attempt` with a larger map while it is too small, for us or for what another process wrote.
-    fn growing<T>(&self, attempt: impl Fn(&Env<WithoutTls>) -> heed::Result<T>) -> heed::Result<T> {
+    /// Replaces the store with the environment that `fill` commits and closes in the folder that it is
+    /// given, and removes the old one. No other commit comes between. `fill` may run more than once.
+    pub(crate) fn replace(
+        &self,
+        fill: impl Fn(&RoTxn<'_>, &Environment, &Path) -> heed::Result<()>,
+    ) -> heed::Result<()> {
+        self.retrying(|open| {
+            let locked = self.generations.lock()?;
+            let Some(txn) = self.write_txn(open)? else { return Ok(None) };
+            let filled = fill(&txn, &open.environment, &locked.draft()?);
+            let replaced = filled.and_then(|()| Ok(locked.replace(open.generation)?));
+            // This removes the old generation or, after a failure, the draft.
+            let tidied = locked.tidy();
+            replaced?;
+            tidied?;
+            Ok(Some(()))
+        })?;
+        // The old file keeps its space and its content for as long as it is open.
+        self.read(|_, _| Ok(()))
+    }
+
+    /// `None` if the environment has been replaced. That takes its write lock, so the answer holds.
+    fn write_txn<'a>(&self, open: &'a Open) -> heed::Result<Option<RwTxn<'a>>> {
+        let txn = open.environment.env.write_txn()?;
+        Ok(self.generations.is_current(open.generation)?.then_some(txn))
+    }
+
+    /// Repeats `attempt` while the map is too small, for us or for what another process wrote, and while
+    /// it gives `None`, which says that its environment has been replaced.
+    fn retrying<T>(&self, attempt: impl Fn(&Open) -> heed::Result<Option<T>>) -> heed::Result<T> {
         loop {
-            let too_small = {
-                let env = self.env.read().unwrap_or_else(PoisonError::into_inner);
-                let env = env.as_ref().ok_or_else(|| {
-                    io::Error::other("the store was closed, because its map could not grow")
-                })?;
-                match attempt(env) {
+            let retry = match &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
+                None => Retry::Closed,
+                Some(open) => match attempt(open) {
+                    Ok(Some(result)) => return Ok(result),
+                    Ok(None) => Retry::Replaced { generation: open.generation },
                     Err(Error::Mdb(MdbError::MapFull | MdbError::MapResized)) => {
-                        env.info().map_size
+                        Retry::TooSmall { map_size: open.environment.map_size() }
                     }
-                    result => return result,
-                }
+                    Err(error) => return Err(error),
+                },
             };
-            self.grow_from(too_small)?;
+            self.prepare(retry)?;
         }
     }
 
-    /// Does nothing if another thread came first: each of many would multiply the size again.
-    fn grow_from(&self, size: usize) -> heed::Result<()> {
-        let mut open = self.env.write().unwrap_or_else(PoisonError::into_inner);
-        if let Some(env) = open.take_if(|env| env.info().map_size == size) {
-            // SAFETY: every transaction lives inside `growing`, under the lock that is held here.
-            unsafe { env.resize((size + size / 2).next_multiple_of(MAP_STEP)) }?;
-            *open = Some(env);
-        }
+    /// Does nothing if another thread came first: each of many would multiply the map's size again.
+    fn prepare(&self, retry: Retry) -> heed::Result<()> {
+        let mut slot = self.open.write().unwrap_or_else(PoisonError::into_inner);
+        let open = match (slot.take(), retry) {
+            (None, _) => open_current(&self.generations)?,
+            (Some(open), Retry::Replaced { generation }) if open.generation == generation => {
+                drop(open);
+                open_current(&self.generations)?
+            }
+            (Some(open), Retry::TooSmall { map_size })
+                if open.environment.map_size() == map_size =>
+            {
+                let larger = (map_size + map_size / 2).next_multiple_of(MAP_STEP);
+                #[expect(unsafe_code, reason = "resizing moves LMDB's map")]
+                // SAFETY: every transaction lives inside `retrying`, under the lock that is held here.
+                unsafe { open.environment.env.resize(larger) }?;
+                open
+            }
+            (Some(open), _) => open,
+        };
+        *slot = Some(open);
         Ok(())
     }
 }
 
-/// Allocates a new store's space, or fails cleanly. On a full disk LMDB would die of SIGBUS in its
-/// lock file, or write half a header, which it can never open again.
-fn reserve_space(folder: &Path) -> io::Result<()> {
-    let (lock, data) = (folder.join("lock.mdb"), folder.join("data.mdb"));
-    // A store that exists is left alone: closing its lock file would drop this process's locks.
-    if data.metadata().is_ok_and(|file| file.len() > 0) {
-        return Ok(());
-    }
-    // LMDB takes an empty data file for a new one.
-    let wanted = [
-        (lock, LOCK_FILE_BYTES, FallocateFlags::empty()),
-        (data, HEADER_BYTES, FallocateFlags::KEEP_SIZE),
-    ];
-    wanted.into_iter().try_for_each(|(path, bytes, flags)| {
-        let file = File::options().append(true).create(true).mode(0o600).open(path)?;
-        match fallocate(&file, flags, 0, bytes) {
-            Err(Errno::OPNOTSUPP) => Ok(()),
-            reserved => Ok(reserved?),
+/// Under the lock, because LMDB would make an empty store in a generation that is being removed.
+fn open_current(generations: &Generations) -> heed::Result<Open> {
+    let locked = generations.lock()?;
+    let generation = locked.tidy()?;
+    loop {
+        match Environment::open(&generations.path(generation), 0) {
+            // Another process wrote past the map while we waited for it.
+            Err(Error::Mdb(MdbError::MapResized)) => {}
+            opened => return Ok(Open { generation, environment: opened? }),
         }
-    })
-}
-
-/// Touching a mapped page beyond the end of the file would kill the process with SIGBUS.
-fn refuse_if_cut_short(env: &Env<WithoutTls>) -> heed::Result<()> {
-    let page = u64::from(env.unnamed_database_stat().page_size);
-    let expected = (env.info().last_page_number as u64 + 1) * page;
-    let found = env.real_disk_size()?;
-    if found + UNWRITTEN_PAGES * page < expected {
-        let message = format!("data.mdb is damaged: it has {found} of its {expected} bytes");
-        return Err(io::Error::other(message).into());
     }
-    Ok(())
 }
 
 #[cfg(test)]
 #[cfg(not(flynn_loom))]
 mod tests {
     use super::*;
+    use crate::tables::Table;
 
     #[test]
-    fn a_map_that_cannot_grow_is_not_touched_again() {
+    fn a_map_that_cannot_grow_is_opened_afresh() {
         let folder = tempfile::tempdir().unwrap();
-        let (lmdb, [table]) = Lmdb::open(folder.path(), ["table"]).unwrap();
-        let insatiable = lmdb.write(|_| Err::<(), _>(Error::Mdb(MdbError::MapFull)));
+        let lmdb = Lmdb::open(folder.path()).unwrap();
+        let insatiable = lmdb.write(|_, _| Err::<(), _>(Error::Mdb(MdbError::MapFull)));
         assert!(matches!(insatiable, Err(Error::Io(_))), "{insatiable:?}");
-        let error = lmdb.read(|txn| table.len(txn)).unwrap_err();
-        assert!(error.to_string().contains("could not grow"), "{error}");
+        assert_eq!(lmdb.read(|txn, tables| tables[Table::Meta].len(txn)).unwrap(), 1);
     }
 }
 
@@ -171,13 +173,14 @@ mod tests {
 mod interleavings {
     use std::sync::Arc;
 
+    use heed::{Env, WithoutTls};
     use loom::thread::{Builder, JoinHandle, yield_now};
 
     use super::*;
+    use crate::tables::Table;
 
     struct Bench {
         lmdb: Lmdb,
-        table: Table,
         /// For a look at the map that takes no lock.
         env: Env<WithoutTls>,
     }
@@ -189,15 +192,26 @@ mod interleavings {
 
         /// Writes as if the first map had no room left, which would be slow to bring about.
         fn overflow(&self, key: &[u8]) {
-            let work = |txn: &mut RwTxn<'_>| match self.map_size() {
+            let work = |txn: &mut RwTxn<'_>, tables: &Tables| match self.map_size() {
                 MAP_STEP => Err(Error::Mdb(MdbError::MapFull)),
-                _ => self.table.put(txn, key, b""),
+                _ => tables[Table::Blobs].put(txn, key, b""),
             };
             self.lmdb.write(work).unwrap();
         }
 
+        fn put(&self, key: &[u8]) {
+            self.lmdb.write(|txn, tables| tables[Table::Blobs].put(txn, key, b"")).unwrap();
+        }
+
+        /// Replaces the store with an empty one, as another process would: this one is not told.
+        fn replace_from_outside(&self) {
+            let locked = self.lmdb.generations.lock().unwrap();
+            Environment::open(&locked.draft().unwrap(), 0).unwrap();
+            locked.replace(1).unwrap();
+        }
+
         fn rows(&self) -> u64 {
-            self.lmdb.read(|txn| self.table.len(txn)).unwrap()
+            self.lmdb.read(|txn, tables| tables[Table::Blobs].len(txn)).unwrap()
         }
     }
 
@@ -206,13 +220,18 @@ mod interleavings {
         Builder::new().stack_size(1 << 17).spawn(work).unwrap()
     }
 
-    /// Runs `both` at once in every schedule, each time on a new environment, and `check` after them.
     fn race(both: [fn(&Bench); 2], check: fn(&Bench)) {
+        race_after(|_| {}, both, check);
+    }
+
+    /// Runs `both` at once in every schedule, each time on a new environment, and `check` after them.
+    fn race_after(prepare: fn(&Bench), both: [fn(&Bench); 2], check: fn(&Bench)) {
         let once = move || {
             let folder = tempfile::tempdir().unwrap();
-            let (lmdb, [table]) = Lmdb::open(folder.path(), ["table"]).unwrap();
-            let env = lmdb.env.read().unwrap().clone().unwrap();
-            let bench = Arc::new(Bench { lmdb, table, env });
+            let lmdb = Lmdb::open(folder.path()).unwrap();
+            let env = lmdb.open.read().unwrap().as_ref().unwrap().environment.env.clone();
+            let bench = Arc::new(Bench { lmdb, env });
+            prepare(&bench);
             let threads = both.map(|work| {
                 let bench = Arc::clone(&bench);
                 spawn(move || work(&bench))
@@ -226,7 +245,7 @@ mod interleavings {
     #[test]
     fn the_map_is_not_resized_during_a_transaction() {
         let slow_read = |bench: &Bench| {
-            let work = |_: &RoTxn<'_>| {
+            let work = |_: &RoTxn<'_>, _: &Tables| {
                 let before = bench.map_size();
                 yield_now();
                 Ok((before, bench.map_size()))
@@ -235,6 +254,12 @@ mod interleavings {
             assert_eq!(before, after);
         };
         race([slow_read, |bench| bench.overflow(b"a")], |bench| assert_eq!(bench.rows(), 1));
+    }
+
+    #[test]
+    fn writers_that_find_the_store_replaced_all_commit_to_the_new_one() {
+        let both = [|bench: &Bench| bench.put(b"a"), |bench: &Bench| bench.put(b"b")];
+        race_after(Bench::replace_from_outside, both, |bench| assert_eq!(bench.rows(), 2));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The [`Log`] on disk, and the ways to find a run in it.
 
-use std::fs::{DirBuilder, File};
+use std::fs::DirBuilder;
 use std::io;
 use std::ops::Bound;
 use std::os::unix::fs::DirBuilderExt;
@@ -11,33 +11,19 @@ use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
 
 use crate::blobs::Zstd;
+use crate::erasure::Erasure;
 use crate::failure;
 use crate::keys::KeyFolder;
 use crate::lease::Leases;
-use crate::lmdb::{Lmdb, Table};
+use crate::lmdb::Lmdb;
+use crate::rewrite::rewrite;
 use crate::rows::{self, Head};
-
-const FORMAT_KEY: &[u8] = b"format";
-const FORMAT: &[u8] = b"1";
-/// The key, among the workspaces' keys in `latest`, of the latest run of all.
-const ANYWHERE: &[u8] = b"*";
+use crate::tables::{ANYWHERE, Handle, Table, Tables};
 
 /// Runs on disk. Open a folder once in a process, and share the store.
 pub struct Store {
     folder: PathBuf,
     lmdb: Lmdb,
-    /// Run id to [`Head`].
-    heads: Table,
-    /// Run number to run id.
-    order: Table,
-    /// The digest of a workspace's path to the id of the run that last took a step there.
-    latest: Table,
-    /// Run number and `seq` to entry.
-    entries: Table,
-    /// Run number and a count from zero to the seal of a stop that the run went on from.
-    seals: Table,
-    /// Digest to compressed content.
-    blobs: Table,
     zstd: Zstd,
     leases: Leases,
 }
@@ -51,34 +37,20 @@ impl Store {
     fn try_open(folder: &Path) -> heed::Result<Self> {
         let leases = folder.join("leases");
         DirBuilder::new().recursive(true).mode(0o700).create(&leases)?;
-        let names = ["meta", "heads", "order", "latest", "entries", "seals", "blobs"];
-        let (lmdb, [meta, heads, order, latest, entries, seals, blobs]) =
-            Lmdb::open(folder, names)?;
-        match lmdb.read(|txn| Ok(meta.get(txn, FORMAT_KEY)?.map(|format| format == FORMAT)))? {
-            Some(true) => {}
-            Some(false) => {
-                return Err(io::Error::other("a newer version of flynn wrote this store").into());
-            }
-            None => {
-                // LMDB syncs its file, but not the folders that name it.
-                for folder in folder.canonicalize()?.ancestors().take(2) {
-                    File::open(folder)?.sync_all()?;
-                }
-                lmdb.write(|txn| meta.put(txn, FORMAT_KEY, FORMAT))?;
-            }
-        }
-        let (folder, zstd, leases) = (folder.into(), Zstd::default(), Leases(leases));
-        Ok(Self { folder, lmdb, heads, order, latest, entries, seals, blobs, zstd, leases })
+        let lmdb = Lmdb::open(folder)?;
+        Ok(Self { folder: folder.into(), lmdb, zstd: Zstd::default(), leases: Leases(leases) })
     }
 
     /// The number of runs.
     pub fn count(&self) -> Result<u64, LogError> {
-        self.read(|txn| self.order.len(txn))
+        self.read(|txn, tables| tables[Table::Order].len(txn))
     }
 
     /// Up to `most` runs, the newest first.
     pub fn newest(&self, most: usize) -> Result<Vec<RunId>, LogError> {
-        self.read(|txn| self.order.rev_iter(txn)?.take(most).map(|row| run_id(row?.1)).collect())
+        self.read(|txn, tables| {
+            tables[Table::Order].rev_iter(txn)?.take(most).map(|row| run_id(row?.1)).collect()
+        })
     }
 
     /// Up to `most` runs whose id starts with `prefix`.
@@ -86,8 +58,8 @@ impl Store {
         if !(1..=RunId::DIGITS).contains(&prefix.len()) {
             return Ok(Vec::new());
         }
-        self.read(|txn| {
-            self.heads
+        self.read(|txn, tables| {
+            tables[Table::Heads]
                 .prefix_iter(txn, prefix.as_bytes())?
                 .take(most)
                 .map(|row| run_id(row?.0))
@@ -99,7 +71,7 @@ impl Store {
     pub fn latest(&self, workspace: Option<&str>) -> Result<Option<RunId>, LogError> {
         let key = workspace.map(Sha256::digest);
         let key = key.as_ref().map_or(ANYWHERE, |key| key);
-        self.read(|txn| self.latest.get(txn, key)?.map(run_id).transpose())
+        self.read(|txn, tables| tables[Table::Latest].get(txn, key)?.map(run_id).transpose())
     }
 
     /// Where its keys are kept.
@@ -112,50 +84,26 @@ impl Store {
         self.leases.is_held(run)
     }
 
-    fn read<T>(&self, work: impl Fn(&RoTxn<'_>) -> heed::Result<T>) -> Result<T, LogError> {
+    /// Removes the run's content from the store's files: its bodies, its salts, the texts of its summary,
+    /// and every blob that no other run names. Its envelopes and seals stay, and it still lists.
+    ///
+    /// This writes the whole store afresh, so it needs room for a copy, and writers wait for it.
+    pub fn erase(&self, run: RunId) -> Result<(), LogError> {
+        let _lease = self.lease(run)?;
+        // The head is not decoded, since a damaged run can be erased too.
+        let id = run.to_string().into_bytes();
+        if self.read(|txn, tables| Ok(tables[Table::Heads].get(txn, &id)?.is_none()))? {
+            return Err(LogError::NotFound(run));
+        }
+        rewrite(&self.lmdb, |txn, tables| Erasure::plan(txn, tables, run))
+            .map_err(|cause| failure(&self.folder, &cause))
+    }
+
+    fn read<T>(
+        &self,
+        work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
+    ) -> Result<T, LogError> {
         self.lmdb.read(work).map_err(|cause| failure(&self.folder, &cause))
-    }
-
-    fn head(&self, txn: &RoTxn<'_>, run: RunId) -> heed::Result<Option<Head>> {
-        let row = self.heads.get(txn, run.to_string().as_bytes())?;
-        let damaged = || io::Error::other(format!("the summary of run {run} is damaged")).into();
-        row.map(|row| Head::from_row(row).ok_or_else(damaged)).transpose()
-    }
-
-    /// Returns false, having written nothing, if the stream does not end where `batch` expects.
-    fn put(&self, txn: &mut RwTxn<'_>, batch: &Batch, packed: &[Vec<u8>]) -> heed::Result<bool> {
-        let summary = batch.summary.clone();
-        let id = summary.run.to_string().into_bytes();
-        let earlier = self.head(txn, summary.run)?;
-        if earlier.as_ref().map_or(0, |head| head.summary.seq) != batch.after {
-            return Ok(false);
-        }
-        let (number, earlier_seals) = match earlier {
-            Some(head) if head.summary.status.is_some() => {
-                let (number, place) = (head.number, head.earlier_seals);
-                let row = rows::seal_to_row(&head.into_seal());
-                self.seals.put(txn, &rows::key(number, place), &row)?;
-                (number, place + 1)
-            }
-            Some(head) => (head.number, head.earlier_seals),
-            None => {
-                let number = self.order.len(txn)?;
-                self.order.put(txn, &number.to_be_bytes(), &id)?;
-                (number, 0)
-            }
-        };
-        for key in [ANYWHERE, &Sha256::digest(&summary.workspace)] {
-            put_if_different(self.latest, txn, key, &id)?;
-        }
-        for (blob, packed) in batch.blobs.iter().zip(packed) {
-            put_if_different(self.blobs, txn, &blob.digest, packed)?;
-        }
-        for (seq, entry) in (batch.after + 1..).zip(&batch.entries) {
-            self.entries.put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
-        }
-        let head = Head { number, earlier_seals, summary, checkpoint: batch.checkpoint.clone() };
-        self.heads.put(txn, &id, &head.to_row()?)?;
-        Ok(true)
     }
 }
 
@@ -164,7 +112,7 @@ impl Log for Store {
         let lease = self.leases.take(run)?;
         // A writer that dies at the very end of a commit leaves it hidden from readers until the next
         // write transaction begins. The new owner must see it.
-        self.lmdb.write(|_| Ok(())).map_err(|cause| failure(&self.folder, &cause))?;
+        self.lmdb.write(|_, _| Ok(())).map_err(|cause| failure(&self.folder, &cause))?;
         Ok(lease)
     }
 
@@ -173,11 +121,8 @@ impl Log for Store {
         let packed: io::Result<Vec<_>> =
             batch.blobs.iter().map(|blob| self.zstd.pack(&blob.content)).collect();
         let packed = packed.map_err(LogError::storage)?;
-        match self.lmdb.write(|txn| self.put(txn, &batch, &packed)) {
-            Ok(true) => Ok(()),
-            Ok(false) => Err(LogError::Conflict(batch.summary.run)),
-            Err(cause) => Err(failure(&self.folder, &cause)),
-        }
+        let stored = self.lmdb.write(|txn, tables| put(txn, tables, &batch, &packed));
+        stored.map_err(|cause| failure(&self.folder, &cause))?
     }
 
     fn keys(&self) -> Result<Keys, LogError> {
@@ -189,15 +134,15 @@ impl Log for Store {
     }
 
     fn summary(&self, run: RunId) -> Result<Option<Summary>, LogError> {
-        self.read(|txn| Ok(self.head(txn, run)?.map(|head| head.summary)))
+        self.read(|txn, tables| Ok(head(txn, tables, run)?.map(|head| head.summary)))
     }
 
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
-        let entries: Vec<Option<Entry>> = self.read(|txn| {
-            let Some(Head { number, .. }) = self.head(txn, run)? else { return Ok(Vec::new()) };
+        let entries: Vec<Option<Entry>> = self.read(|txn, tables| {
+            let Some(Head { number, .. }) = head(txn, tables, run)? else { return Ok(Vec::new()) };
             let (first, last) = (rows::key(number, from), rows::key(number, u64::MAX));
             let range = (Bound::Included(&first[..]), Bound::Included(&last[..]));
-            self.entries
+            tables[Table::Entries]
                 .range(txn, &range)?
                 .take(most)
                 .map(|row| Ok(rows::entry_from_row(row?.1)))
@@ -210,11 +155,11 @@ impl Log for Store {
 
     fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
         let damaged = || io::Error::other(format!("a seal of run {run} is damaged"));
-        self.read(|txn| {
-            let Some(head) = self.head(txn, run)? else { return Ok(Vec::new()) };
+        self.read(|txn, tables| {
+            let Some(head) = head(txn, tables, run)? else { return Ok(Vec::new()) };
             let mut seals = Vec::new();
             for place in 0..head.earlier_seals {
-                let row = self.seals.get(txn, &rows::key(head.number, place))?;
+                let row = tables[Table::Seals].get(txn, &rows::key(head.number, place))?;
                 seals.push(row.and_then(rows::seal_from_row).ok_or_else(damaged)?);
             }
             seals.push(head.into_seal());
@@ -223,15 +168,68 @@ impl Log for Store {
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {
-        self.read(|txn| {
-            Ok(self.blobs.get(txn, digest)?.map(|packed| self.zstd.unpack(packed)).transpose()?)
+        self.read(|txn, tables| {
+            Ok(tables[Table::Blobs]
+                .get(txn, digest)?
+                .map(|packed| self.zstd.unpack(packed))
+                .transpose()?)
         })
     }
 }
 
+fn head(txn: &RoTxn<'_>, tables: &Tables, run: RunId) -> heed::Result<Option<Head>> {
+    let row = tables[Table::Heads].get(txn, run.to_string().as_bytes())?;
+    let damaged = || io::Error::other(format!("the summary of run {run} is damaged")).into();
+    row.map(|row| Head::from_row(row).ok_or_else(damaged)).transpose()
+}
+
+/// The inner error is a refusal, for which nothing was written.
+fn put(
+    txn: &mut RwTxn<'_>,
+    tables: &Tables,
+    batch: &Batch,
+    packed: &[Vec<u8>],
+) -> heed::Result<Result<(), LogError>> {
+    let summary = batch.summary.clone();
+    let id = summary.run.to_string().into_bytes();
+    let earlier = head(txn, tables, summary.run)?;
+    if earlier.as_ref().is_some_and(|head| head.summary.erased) {
+        return Ok(Err(LogError::Erased(summary.run)));
+    }
+    if earlier.as_ref().map_or(0, |head| head.summary.seq) != batch.after {
+        return Ok(Err(LogError::Conflict(summary.run)));
+    }
+    let (number, earlier_seals) = match earlier {
+        Some(head) if head.summary.status.is_some() => {
+            let (number, place) = (head.number, head.earlier_seals);
+            let row = rows::seal_to_row(&head.into_seal());
+            tables[Table::Seals].put(txn, &rows::key(number, place), &row)?;
+            (number, place + 1)
+        }
+        Some(head) => (head.number, head.earlier_seals),
+        None => {
+            let number = tables[Table::Order].len(txn)?;
+            tables[Table::Order].put(txn, &number.to_be_bytes(), &id)?;
+            (number, 0)
+        }
+    };
+    for key in [ANYWHERE, &Sha256::digest(&summary.workspace)] {
+        put_if_different(tables[Table::Latest], txn, key, &id)?;
+    }
+    for (blob, packed) in batch.blobs.iter().zip(packed) {
+        put_if_different(tables[Table::Blobs], txn, &blob.digest, packed)?;
+    }
+    for (seq, entry) in (batch.after + 1..).zip(&batch.entries) {
+        tables[Table::Entries].put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
+    }
+    let head = Head { number, earlier_seals, summary, checkpoint: batch.checkpoint.clone() };
+    tables[Table::Heads].put(txn, &id, &head.to_row()?)?;
+    Ok(Ok(()))
+}
+
 /// Spares the commit a page that would not change.
 fn put_if_different(
-    table: Table,
+    table: Handle,
     txn: &mut RwTxn<'_>,
     key: &[u8],
     value: &[u8],

@@ -2,9 +2,6 @@
 
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
-
 use crate::*;
 
 #[test]
@@ -61,8 +58,7 @@ fn a_lease_has_one_holder_until_it_is_dropped() {
 fn the_map_grows_and_a_blob_is_stored_once() {
     let dir = tempfile::tempdir().unwrap();
     let (store, run) = (Store::open(dir.path()).unwrap(), id("000000000001"));
-    let mut noise = vec![0; 1 << 20];
-    ChaCha8Rng::seed_from_u64(1).fill_bytes(&mut noise);
+    let noise = noise(1, 1 << 20);
     let blobs: Vec<Blob> =
         (0..70).map(|name| Blob { digest: [name; 32], content: noise.clone() }).collect();
     store.append(Batch { blobs: blobs.clone(), ..batch(run, "/", 0, 1) }).unwrap();
@@ -94,7 +90,7 @@ fn a_changed_byte_and_a_cut_file_are_reported() {
 fn a_new_store_reserves_the_space_that_lmdb_cannot_do_without() {
     let dir = tempfile::tempdir().unwrap();
     let _store = Store::open(dir.path()).unwrap();
-    let lock = dir.path().join("lock.mdb").metadata().unwrap();
+    let lock = data_file(dir.path()).with_file_name("lock.mdb").metadata().unwrap();
     assert!(data_file(dir.path()).metadata().unwrap().blocks() * 512 >= 64 << 10);
     assert!(lock.blocks() * 512 >= lock.len() && lock.len() > 0);
 }

@@ -5,7 +5,7 @@ use flynn_core::Status;
 use crate::*;
 
 /// One step for each of `stops`, which says whether the run stopped there.
-pub fn steps(log: &dyn Log, run: RunId, stops: &[bool]) {
+fn steps(log: &dyn Log, run: RunId, stops: &[bool]) {
     for (after, stops) in (0..).zip(stops) {
         let mut batch = batch(run, "/", after, 1);
         batch.summary.status = stops.then_some(Status::Failed);
@@ -29,10 +29,7 @@ fn each_stop_and_the_latest_step_keep_their_seals() {
 
 #[test]
 fn a_changed_or_missing_seal_is_an_error() {
-    let key_of_second = 1u128.to_be_bytes();
-    // LMDB puts the key's length before it. The first entry has this key too.
-    let key_of_second = [&16u16.to_ne_bytes()[..], &key_of_second].concat();
-    for wanted in [b"checkpoint 1", &b"checkpoint 3"[..], &key_of_second] {
+    for wanted in [b"checkpoint 1", &b"checkpoint 3"[..], &key(0, 1)] {
         let (dir, run) = (tempfile::tempdir().unwrap(), id("00000000000a"));
         steps(&Store::open(dir.path()).unwrap(), run, &[true, true, false]);
         damage(dir.path(), wanted);

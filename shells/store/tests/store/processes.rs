@@ -1,0 +1,162 @@
+//! Erasure among other processes and threads. The processes are this binary, running [`child`].
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, io, thread};
+
+use crate::*;
+
+fn run(number: u64) -> RunId {
+    RunId::from_random(number)
+}
+
+/// A child, which is killed if the test fails.
+struct Process(Child);
+
+impl Process {
+    /// Runs the shell commands `setup`, and then [`child`] in `role` for one run, until it is ready.
+    fn start(folder: &Path, setup: &str, role: &str, run: RunId) -> Self {
+        let script = format!("{setup}\nexec \"$0\" --exact processes::child --ignored --nocapture");
+        let mut command = command("sh");
+        command.args(["-c", &script]).arg(env::current_exe().unwrap());
+        command.env("FOLDER", folder).env("ROLE", role).env("RUN", run.to_string());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with("ready")));
+        Self(child)
+    }
+
+    /// Tells it to stop, and expects it to have found nothing wrong.
+    fn finish(mut self) {
+        drop(self.0.stdin.take());
+        assert!(self.0.wait().unwrap().success());
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+#[ignore = "the other tests start it"]
+fn child() {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    let Ok(role) = env::var("ROLE") else { return };
+    let folder = PathBuf::from(env::var_os("FOLDER").unwrap());
+    let (mut store, run) = (Store::open(&folder).unwrap(), id(&env::var("RUN").unwrap()));
+    let stopper = thread::spawn(|| {
+        io::stdin().read_to_end(&mut Vec::new()).unwrap();
+        STOP.store(true, Ordering::Relaxed);
+    });
+    println!("ready");
+    let steps = (0..).take_while(|step| *step == 0 || !STOP.load(Ordering::Relaxed));
+    match role.as_str() {
+        "append" => append(&store, run, steps),
+        "erase" => steps.for_each(|_| store.erase(run).unwrap()),
+        "open" => {
+            for after in steps {
+                drop(store);
+                store = Store::open(&folder).unwrap();
+                store.append(batch(run, "/", after, 1)).unwrap();
+            }
+        }
+        "sleep" => {
+            stopper.join().unwrap();
+            assert!(store.summary(run).unwrap().unwrap().erased);
+        }
+        "run out" => {
+            assert!(matches!(store.erase(run), Err(LogError::Storage(_))));
+            assert_eq!(names(&folder), ["data-1", "leases"]);
+            assert_eq!(store.entries(run, 1, 9).unwrap(), [entry(1)]);
+        }
+        _ => unreachable!(),
+    }
+}
+
+/// A lost commit makes the next one conflict, or is missed at the end.
+fn append(store: &Store, run: RunId, steps: impl Iterator<Item = u64>) {
+    let count = steps.map(|after| store.append(batch(run, "/", after, 1)).unwrap()).count();
+    let expected: Vec<_> = (1..=count as u64).map(entry).collect();
+    assert!(store.entries(run, 1, usize::MAX).unwrap() == expected);
+}
+
+fn seq(store: &Store, run: RunId) -> u64 {
+    store.summary(run).unwrap().map_or(0, |summary| summary.seq)
+}
+
+#[test]
+fn writers_lose_no_commit_to_erasers() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path()).unwrap();
+    (1..=2).for_each(|number| store.append(batch(run(number), "/", 0, 1)).unwrap());
+    let others = [("sleep", 1), ("erase", 2), ("append", 3), ("append", 4), ("open", 5)]
+        .map(|(role, number)| Process::start(dir.path(), "", role, run(number)));
+    thread::scope(|scope| {
+        let eraser = scope.spawn(|| (0..25).for_each(|_| store.erase(run(1)).unwrap()));
+        append(&store, run(6), (0..).take_while(|_| !eraser.is_finished()));
+    });
+    others.into_iter().for_each(Process::finish);
+    assert!((3..=6).all(|number| seq(&store, run(number)) > 1));
+    assert!((1..=2).all(|number| store.summary(run(number)).unwrap().unwrap().erased));
+    assert_eq!(names(dir.path()).len(), 2);
+}
+
+#[test]
+fn a_killed_eraser_leaves_a_whole_store() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut store, blob) = (Store::open(dir.path()).unwrap(), noise(1, 20_000));
+    let kept = with_blob(batch(run(0), "/", 0, 50), 1, &blob);
+    store.append(kept.clone()).unwrap();
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    let (mut outcomes, mut leftovers) = ([0; 2], 0);
+    for round in 1.. {
+        let mut victim = batch(run(round), "/", 0, 3);
+        let secret = format!("secret {round}.").into_bytes();
+        victim.entries[1].body = secret.clone();
+        store.append(victim.clone()).unwrap();
+        let eraser = Process::start(dir.path(), "", "erase", run(round));
+        // The range widens, so that a slow machine sees both outcomes too.
+        thread::sleep(Duration::from_micros(rng.next_u64() % (4_000 + 300 * round)));
+        drop(eraser);
+        leftovers += names(dir.path()).len() - 2;
+
+        // First as a process that had the store open all along, then as a new one.
+        store.append(batch(run(0), "/", 49 + round, 1)).unwrap();
+        drop(store);
+        store = Store::open(dir.path()).unwrap();
+        assert_eq!(names(dir.path()).len(), 2);
+        assert_eq!(seq(&store, run(0)), 50 + round);
+        assert_eq!(store.entries(run(0), 1, 50).unwrap(), kept.entries);
+        assert!(store.blob(&[1; 32]).unwrap().unwrap() == blob);
+        let erased = store.summary(run(round)).unwrap().unwrap().erased;
+        let left = victim.entries.into_iter().map(|it| if erased { it.into_erased() } else { it });
+        assert_eq!(store.entries(run(round), 1, 9).unwrap(), left.collect::<Vec<_>>());
+        assert_eq!(on_disk(dir.path(), &secret), !erased);
+
+        outcomes[usize::from(erased)] += 1;
+        if round >= 40 && leftovers > 0 && !outcomes.contains(&0) {
+            break;
+        }
+        assert!(round < 500, "the kills missed: {outcomes:?}, {leftovers}");
+    }
+}
+
+#[test]
+fn an_erase_without_room_fails_and_loses_nothing() {
+    let (dir, blob) = (tempfile::tempdir().unwrap(), noise(1, 1 << 20));
+    let store = Store::open(dir.path()).unwrap();
+    store.append(batch(run(1), "/", 0, 1)).unwrap();
+    store.append(with_blob(batch(run(2), "/", 0, 1), 1, &blob)).unwrap();
+    // No room for the lock file, and then none for the rows.
+    for blocks in [1, 512] {
+        let limit = format!("trap '' XFSZ; ulimit -f {blocks}");
+        Process::start(dir.path(), &limit, "run out", run(1)).finish();
+    }
+    store.erase(run(1)).unwrap();
+    assert!(store.blob(&[1; 32]).unwrap().unwrap() == blob);
+}
