@@ -12,7 +12,7 @@ use crate::{Failure, PublicKey, Signed, checkpoint};
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A sealed run.
@@ -41,15 +41,17 @@ impl Kind {
             _ => Self::Record,
         }
     }
+}
 
-    fn noun(self) -> &'static str {
-        match self {
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::Record => "record",
             Self::Bundle => "record with content",
             Self::EventProof => "proof of one event",
             Self::ConsistencyProof => "proof of consistency",
             Self::Checkpoint => "checkpoint",
-        }
+        })
     }
 }
 
@@ -160,7 +162,7 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.failure() {
-            None => write!(f, "verified: {}", self.kind.noun())?,
+            None => write!(f, "verified: {}", self.kind)?,
             Some(failure) => write!(f, "NOT VERIFIED: {}", failure.code)?,
         }
         for tier in Tier::ALL {

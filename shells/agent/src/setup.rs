@@ -32,7 +32,7 @@ pub(crate) fn session(
     let ceiling = settings::ceiling(config, &spec)?;
 
     let workspace = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
-    let temp = format!("{}/flynn-{run}", settings::folder(&std::env::temp_dir())?);
+    let temp = settings::folder(&std::env::temp_dir())? + &temp_name(run);
     let writable: Vec<String> =
         config.allow_write.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
     let policy = Policy {
@@ -83,6 +83,11 @@ pub(crate) fn session(
         shell,
         temp: temp_folder,
     })
+}
+
+/// How the path of a run's temp folder ends.
+pub(crate) fn temp_name(run: RunId) -> String {
+    format!("/flynn-{run}")
 }
 
 /// The user's credentials, and every place where flynn keeps its own data.

@@ -232,7 +232,7 @@ fn a_host_s_model_is_priced_by_the_config() {
 #[test]
 fn a_host_s_store_is_hidden_from_commands() {
     let data = tempfile::tempdir().unwrap();
-    let command = format!("cat {}/data.mdb", data.path().display());
+    let command = format!("cat {}/data-1/data.mdb", data.path().display());
     let fake = Fake::script([Turn::call("bash", json!({"command": command})), Turn::text("Done.")]);
     let (agent, _project) = agent(&fake, |_| {});
     agent.log(Arc::new(Store::open(data.path()).unwrap())).goal("Go.").unwrap().wait().unwrap();

@@ -6,6 +6,8 @@ use clap::{Args, Parser, Subcommand};
 use flynn_agent::{Config, parse_price};
 use flynn_core::{Money, Price};
 
+use crate::spine::Spine;
+
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 the check did not pass,
 4 a budget or turn limit stopped it, 130 interrupted";
@@ -38,6 +40,20 @@ pub enum Command {
     Runs(WithFlags<Runs>),
     /// Show what a run did and spent
     Status(WithFlags<Status>),
+    /// Verify, export, prove or erase a run's sealed record
+    #[command(subcommand)]
+    Spine(Spine),
+}
+
+/// A run that must be named.
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    /// A run's id, or a unique prefix of one
+    pub run: Option<String>,
+    /// The run last active in this folder
+    #[arg(long)]
+    pub last: bool,
 }
 
 /// A command's own arguments, and the run's flags that follow it. Those are not clap's global flags,

@@ -5,10 +5,11 @@ use std::process::ExitCode;
 use flynn_agent::Error;
 use flynn_core::Status;
 use flynn_driver::LogError;
+use flynn_verify::Code;
 
 use crate::{json, terminal};
 
-const FAILED: u8 = 1;
+pub const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 pub const INTERRUPTED: u8 = 130;
 
@@ -43,8 +44,12 @@ impl Failure {
         Self { code: BAD_USAGE, message: message.to_string() }
     }
 
+    pub fn failed(message: impl ToString) -> Self {
+        Self { code: FAILED, message: message.to_string() }
+    }
+
     pub fn output(cause: &std::io::Error) -> Self {
-        Self { code: FAILED, message: format!("cannot write to stdout: {cause}") }
+        Self::failed(format!("cannot write to stdout: {cause}"))
     }
 
     pub fn report(self, json: bool) -> ExitCode {
@@ -68,6 +73,11 @@ impl From<Error> for Failure {
 
 impl From<LogError> for Failure {
     fn from(error: LogError) -> Self {
-        Self { code: FAILED, message: error.to_string() }
+        match &error {
+            LogError::Unsealed { failure, .. } if failure.code == Code::UnknownKey => {
+                Self::failed(format!("{error}. If that key is yours: flynn spine key --trust KEY"))
+            }
+            _ => Self::failed(error),
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! `flynn runs` and `flynn status`, and finding a run by what the user typed.
+//! `flynn runs` and `flynn status`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use flynn_agent::{Home, Store};
@@ -10,26 +10,7 @@ use jiff::tz::TimeZone;
 
 use crate::failure::Failure;
 use crate::terminal::{self, one_line};
-use crate::{args, json, summary};
-
-/// The run with this id or prefix; with none, the one last active in `cwd`, or else anywhere.
-pub fn find(store: &Store, prefix: Option<&str>, cwd: Option<&Path>) -> Result<RunId, Failure> {
-    let Some(prefix) = prefix else {
-        let here = cwd.unwrap_or(".".as_ref()).canonicalize().unwrap_or_default();
-        let latest = store.latest(here.to_str())?.or(store.latest(None)?);
-        return latest.ok_or_else(|| Failure::usage("there are no runs yet"));
-    };
-    match store.starting_with(&prefix.trim().to_lowercase(), 2)?[..] {
-        [run] => Ok(run),
-        [one, other] => {
-            Err(Failure::usage(format!("`{prefix}` fits several runs, such as {one} and {other}")))
-        }
-        _ => Err(Failure::usage(format!(
-            "no run's id starts with `{}`; see `flynn runs`",
-            one_line(prefix, 40)
-        ))),
-    }
-}
+use crate::{args, find, json, summary};
 
 pub fn runs(home: &Home, args: args::Runs, json: bool) -> Result<ExitCode, Failure> {
     let store = home.open_store()?;
@@ -65,7 +46,7 @@ fn table(rows: &[(Option<Status>, Summary)]) -> String {
     };
     let zone = TimeZone::system();
     let mut lines = vec![line(["RUN", "STATUS", "STARTED", "SPENT", "OBJECTIVE"])];
-    for (state, Summary { run, started, ledger, objective, .. }) in rows {
+    for (state, Summary { run, started, ledger, objective, erased, .. }) in rows {
         let spent = match ledger.spent {
             spent if spent.cost.0 > 0 => format!("{:.4}", spent.cost),
             spent => format!("{} tok", spent.tokens),
@@ -76,7 +57,7 @@ fn table(rows: &[(Option<Status>, Summary)]) -> String {
             name(*state),
             &started,
             &spent,
-            &one_line(objective, 60),
+            &if *erased { "(erased)".into() } else { one_line(objective, 60) },
         ]));
     }
     lines.join("\n")
@@ -89,7 +70,10 @@ pub fn status(
     json: bool,
 ) -> Result<ExitCode, Failure> {
     let store = home.open_store()?;
-    let run = find(&store, args.run.as_deref(), cwd.as_deref())?;
+    let run = find::run(&store, args.run.as_deref(), cwd.as_deref())?;
+    if let Some(erased) = store.summary(run)?.filter(|summary| summary.erased) {
+        return erased_status(state(&store, run, erased.status), erased, json);
+    }
     let mission = flynn_driver::fold(&store, run)?;
     let state = state(&store, run, mission.ending().map(|ending| ending.status));
     let reason = match (mission.ending(), state) {
@@ -116,6 +100,15 @@ pub fn status(
         text += &format!("\n\n{}", mission.answer().trim());
     }
     terminal::print(&text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn erased_status(state: Option<Status>, summary: Summary, json: bool) -> Result<ExitCode, Failure> {
+    if json {
+        json::print_last(&json::listed(&summary, name(state)))?;
+    } else {
+        terminal::print(&table(&[(state, summary)]))?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -79,6 +79,7 @@ pub fn listed(summary: &Summary, status: &str) -> Object {
         ("workspace", json!(summary.workspace)),
         ("started", time(summary.started)),
         ("updated", time(summary.updated)),
+        ("erased", json!(summary.erased)),
     ])
     .and(spend(&summary.ledger))
 }

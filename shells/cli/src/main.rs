@@ -2,9 +2,12 @@
 
 mod args;
 mod failure;
+mod find;
 mod inspect;
 mod json;
+mod output;
 mod progress;
+mod spine;
 mod summary;
 mod terminal;
 mod work;
@@ -25,11 +28,13 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, json, data_dir, flags }: Cli) -> Result<ExitCode, Failure> {
     let home = data_dir.map(Home::at).map_or_else(Home::locate, Ok)?;
-    let both = |after: RunFlags| Config::from(after).or(flags.into());
+    let before = Config::from(flags);
+    let both = |after: RunFlags| Config::from(after).or(before.clone());
     match command {
         Command::Goal(goal) => work::goal(home, goal.own, both(goal.flags), json),
         Command::Resume(resume) => work::resume(home, resume.own, both(resume.flags), json),
         Command::Runs(runs) => inspect::runs(&home, runs.own, json),
+        Command::Spine(spine) => spine::run(&home, spine, before.cwd.as_deref(), json),
         Command::Status(status) => inspect::status(&home, status.own, both(status.flags).cwd, json),
     }
 }

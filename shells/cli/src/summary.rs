@@ -66,6 +66,7 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
             add(label, &format!("up to {} more", amount(more)));
         }
     }
+    add("sealed", &format!("{} events: flynn spine verify {run}", mission.seq()));
     match status {
         Some(Status::Verified | Status::Unverified) | None => {}
         Some(Status::OutOfBudget) => {

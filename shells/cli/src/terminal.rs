@@ -15,6 +15,17 @@ pub fn print(text: &str) -> Result<(), Failure> {
     unless_reader_left(io::stdout().write_all(line.as_bytes()))
 }
 
+/// Asks on the terminal, and fails unless the answer is yes.
+pub fn confirm(question: &str) -> Result<(), Failure> {
+    _ = io::stderr().write_all(format!("{} [y/N] ", inert(question)).as_bytes());
+    let mut answer = String::new();
+    _ = io::stdin().read_line(&mut answer);
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Failure::failed("nothing was changed")),
+    }
+}
+
 /// A reader that has seen enough, such as `head`, is no failure.
 pub fn unless_reader_left(written: io::Result<()>) -> Result<(), Failure> {
     match written {

@@ -11,7 +11,7 @@ use flynn_core::Status;
 use crate::args::{Goal, Resume};
 use crate::failure::{Failure, INTERRUPTED, exit_code};
 use crate::progress::Progress;
-use crate::{inspect, json, summary, terminal};
+use crate::{find, json, summary, terminal};
 
 pub fn goal(home: Home, goal: Goal, flags: Config, json: bool) -> Result<ExitCode, Failure> {
     let config = flags.or(home.load_config()?);
@@ -29,7 +29,7 @@ pub fn resume(home: Home, resume: Resume, flags: Config, json: bool) -> Result<E
         return Err(Failure::usage("give a run's id or --last, not both"));
     }
     let store = Arc::new(home.open_store()?);
-    let run = inspect::find(&store, run.as_deref(), flags.cwd.as_deref())?;
+    let run = find::run(&store, run.as_deref(), flags.cwd.as_deref())?;
     let agent = Agent::new(Config::default()).log(store.clone()).home(home);
     drive(agent.resume(run, message.as_deref(), flags)?, &store, json)
 }

@@ -160,6 +160,23 @@ fn damage_is_named_and_never_read_past() {
 }
 
 #[test]
+fn a_history_that_was_rewritten_to_be_consistent_is_not_continued() {
+    let log = Arc::new(MemoryLog::default());
+    finished(log.clone(), "goal");
+    let forge = |all: &mut Vec<Entry>| {
+        let stream = run().to_string();
+        let record = all[1].decode(&stream, |_| Ok(None)).unwrap();
+        all[1] = Entry::encode(&stream, &record, None, [0; 16], &mut Vec::new()).unwrap();
+    };
+    let forged = Arc::new(Faulty { log, on_entries: Some(forge), ..Faulty::default() });
+    fold(&*forged, run()).unwrap();
+    assert!(matches!(Driver::open(forged.clone(), run(), [2; 32]), Err(LogError::Unsealed { .. })));
+    let report =
+        Spine::of(&*forged, run()).unwrap().verify(&forged.keys().unwrap().trusted).unwrap();
+    assert_eq!(report.failure().unwrap().seq, Some(2));
+}
+
+#[test]
 fn an_envelope_has_the_standard_s_fields_in_its_order_and_no_content() {
     let log = Arc::new(MemoryLog::default());
     finished(log.clone(), SECRET);

@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flynn_agent::{Log, RunId, Store};
+use flynn_agent::{Log, RunId, Spine, Store};
 use flynn_core::{Action, Event, Record, Status};
 use flynn_fake::wire::{self, Meter};
 use flynn_fake::{Fake, Protocol, Seen, Turn};
@@ -146,7 +146,8 @@ impl Chaos {
             ballast
         });
         if disk_fills && ballast.is_none() {
-            let size = self.data().join("store/data.mdb").metadata().map_or(0, |file| file.len());
+            let size =
+                self.data().join("store/data-1/data.mdb").metadata().map_or(0, |file| file.len());
             command = with_file_size_limit(&command, size.max(128 << 10));
         }
         let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -207,7 +208,9 @@ impl Chaos {
         while self.next_request() {}
         journal.into_iter().for_each(|line| self.signed(line));
         run.inspect(|run| {
-            self.see(Observation::Folded(&flynn_driver::fold(&*store, *run).unwrap()))
+            self.see(Observation::Folded(&flynn_driver::fold(&*store, *run).unwrap()));
+            let (spine, keys) = (Spine::of(&*store, *run).unwrap(), store.keys().unwrap());
+            self.see(Observation::Verified(&spine.verify(&keys.trusted).unwrap()));
         });
         self.see(Observation::Exited);
     }

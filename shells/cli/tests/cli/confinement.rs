@@ -58,7 +58,7 @@ fn a_command_gets_no_key_no_network_no_store_and_no_write_outside() {
         ("test -n \"$SHARED\"", true),
         ("test -n \"$OPENAI_API_KEY\"", false),
         ("cat ~/.ssh/id", false),
-        ("cat ~/flynn/store/data.mdb", false),
+        ("cat ~/flynn/store/data-1/data.mdb", false),
         ("ls -l /proc/self/fd/ | grep mdb", false),
         ("touch ../outside", false),
         (&format!("exec 3<>/dev/tcp/127.0.0.1/{port}"), false),

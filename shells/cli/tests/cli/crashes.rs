@@ -103,7 +103,7 @@ fn a_store_that_cannot_grow_stops_the_run_before_any_unrecorded_action() {
 fn a_damaged_run_is_named_and_not_continued() {
     let scene = Scene::script([bash("echo rememb$((3))red"), Turn::text("Done.")]);
     scene.goal(&[]).exits(0);
-    let store = scene.path("../home/flynn/store/data.mdb");
+    let store = scene.path("../home/flynn/store/data-1/data.mdb");
     let mut bytes = std::fs::read(&store).unwrap();
     let places: Vec<_> =
         (0..bytes.len()).filter(|at| bytes[*at..].starts_with(b"rememb3red")).collect();
@@ -113,6 +113,7 @@ fn a_damaged_run_is_named_and_not_continued() {
     scene.run(&["resume", "--last", "Go on."]).exits(1).says("is damaged at event 5");
     assert_eq!(scene.fake.requests().len(), 2);
     scene.run(&["runs"]).exits(0);
+    assert_eq!(scene.run(&["spine", "verify", "--json"]).exits(1).json()["seq"], 5);
 }
 
 #[test]

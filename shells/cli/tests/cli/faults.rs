@@ -81,7 +81,7 @@ fn a_bad_key_or_no_credit_stops_at_once_and_stays_resumable() {
                 scene.goal(&[]).exits(1).says(why).says("$0.00, 0 tokens").says("flynn resume");
             assert_eq!(scene.fake.requests().len(), 1);
             scene.run(&["resume", "--last"]).exits(0);
-            let stored = std::fs::read(scene.path("../home/flynn/store/data.mdb")).unwrap();
+            let stored = std::fs::read(scene.path("../home/flynn/store/data-1/data.mdb")).unwrap();
             assert!(!ran.stderr.contains(KEY) && !String::from_utf8_lossy(&stored).contains(KEY));
         });
     }

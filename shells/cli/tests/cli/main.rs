@@ -14,3 +14,4 @@ mod goal;
 mod local_model;
 mod runs;
 mod scene;
+mod spine;
