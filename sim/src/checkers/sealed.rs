@@ -1,15 +1,17 @@
 //! Every step is sealed, and the record verifies, unless a provider's bill took it past its ceiling.
 
-use flynn_core::{Action, Amount, Ceiling, Event};
+use flynn_core::{Access, Action, Amount, Ceiling, Event};
 use flynn_verify::{Tier, Verdict};
 
-use super::{Checker, Observation, require};
+use super::{Checker, Observation, only_reads, require};
 
 #[derive(Default)]
 pub(super) struct Sealed {
     seq: u64,
     ceiling: Ceiling,
     hold: Amount,
+    /// What the latest start of a tool call said that it could do. Only reads start together.
+    access: Option<Access>,
     charged: Amount,
     /// The first event at which a charge above its hold passed the ceiling.
     overdrawn: Option<i64>,
@@ -36,11 +38,23 @@ impl Checker for Sealed {
                 self.seq = record.seq;
                 match &record.event {
                     Event::DispatchStart { action: Action::Model(it), .. } => self.hold = it.hold,
+                    Event::DispatchStart { action: Action::Tool { .. }, access, .. } => {
+                        self.access = Some(*access)
+                    }
                     Event::DispatchEnd { charge, .. } => {
                         self.charge(charge.spent.plus(charge.unconfirmed))
                     }
                     _ => {}
                 }
+            }
+            Observation::ToolStarted { name, .. } => {
+                let due = match name {
+                    "bash" => Access::Execute,
+                    _ if only_reads(name) => Access::Read,
+                    _ => Access::Write,
+                };
+                let said = self.access;
+                require(said == Some(due), || format!("`{name}` is recorded as {said:?}"))?;
             }
             Observation::Verified(report) => {
                 let as_due = Tier::ALL.into_iter().all(|tier| match (tier, report.verdict(tier)) {
