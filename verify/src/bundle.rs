@@ -91,12 +91,18 @@ pub(crate) fn verify(source: &mut Source<impl Read>, keyring: &Keyring) -> Resul
         "this verifier cannot read bundle version {version}"
     );
     let mut blobs = Blobs::default();
+    let mut begun = false;
     let events = Events::read(
         container.field("entries")?,
         |source| {
             if source.head(Major::Array)? == 4 { Ok(()) } else { Err(Flaw::WrongFields.into()) }
         },
-        |source, event| blobs.check_entry(source, event),
+        |source, (event, envelope)| {
+            // Without its start, the run would be held to none of flynn's rules.
+            begun = begun || profile::is_declared_by(event);
+            require!(begun, SizeMismatch, "the run's start is missing before it");
+            blobs.check_entry(source, (event, envelope))
+        },
     )?;
     events.seal(Kind::Bundle, container, keyring)
 }

@@ -162,8 +162,9 @@ impl<'a> Payload<'a> {
 
 /// One of several cases: its name alone, or a map from its name to its fields.
 fn variant(value: Value<'_>) -> Option<(&str, Value<'_>)> {
-    match value.fields().next() {
-        Some((name, fields)) => Some((str::from_utf8(name).ok()?, fields)),
-        None => Some((value.text()?, value)),
+    let mut cases = value.fields();
+    match (cases.next(), cases.next()) {
+        (Some((name, fields)), None) => Some((str::from_utf8(name).ok()?, fields)),
+        _ => Some((value.text()?, value)),
     }
 }

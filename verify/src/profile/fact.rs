@@ -3,6 +3,8 @@
 use crate::cbor::Value;
 use crate::{Code, Event, Failure};
 
+const TERMS: [&str; 3] = ["sandbox", "ceiling_cost", "ceiling_tokens"];
+
 /// Money in billionths of a dollar, then tokens.
 pub(crate) type Amount = [u64; 2];
 
@@ -38,7 +40,9 @@ pub(crate) enum Fact<'a> {
     Ended {
         call: i64,
         charge: Amount,
-        exit_code: Option<i64>,
+        exited_well: bool,
+        /// Nobody saw it end.
+        lost: bool,
     },
     Checked {
         check: i64,
@@ -108,7 +112,9 @@ impl<'a> Fact<'a> {
             _ => None,
         };
         Some(match kind {
-            "run.resumed" if payload.get("sandbox").is_none() => Self::Launched(None),
+            "run.resumed" if TERMS.iter().all(|key| payload.get(key).is_none()) => {
+                Self::Launched(None)
+            }
             "run.started" | "run.resumed" => Self::Launched(Some(Terms {
                 ceiling: if_any(payload, ["ceiling_cost", "ceiling_tokens"])?,
                 sandbox: containment(word("sandbox")?)?,
@@ -142,7 +148,14 @@ impl<'a> Fact<'a> {
                 let spent = amount(["spent_cost", "spent_tokens"])?;
                 let unconfirmed = amount(["unconfirmed_cost", "unconfirmed_tokens"])?;
                 let charge = [0, 1].map(|unit| spent[unit].saturating_add(unconfirmed[unit]));
-                Self::Ended { call: integer("call")?, charge, exit_code: integer("exit_code") }
+                let result = word("result")?;
+                let exited_well = result == "ok" && integer("exit_code") == Some(0);
+                Self::Ended {
+                    call: integer("call")?,
+                    charge,
+                    exited_well,
+                    lost: result == "unknown",
+                }
             }
             "check.recorded" => Self::Checked { check: integer("check")?, passed: flag("passed")? },
             "outcome.recorded" => {

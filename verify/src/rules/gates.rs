@@ -12,19 +12,21 @@ pub(super) struct Gates {
     sandbox: Containment,
     halting: bool,
     last_call: i64,
-    open: BTreeSet<i64>,
+    open: BTreeMap<i64, Action>,
     /// For the latest reply's tool calls, by their index.
     approvals: BTreeMap<i64, Approval>,
-    /// The unanswered request: its `seq`, and the index that it is about. It blocks any other.
-    request: Option<(i64, i64)>,
+    /// The index that each unanswered request is about, by the request's `seq`.
+    requests: BTreeMap<i64, i64>,
+    /// The event that set the terms. They may no longer need an answer to a request before it.
+    terms_since: i64,
+    /// The latest reply's tool calls that were started or rejected. One that was lost waits again.
+    decided: BTreeSet<i64>,
     commands: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Approval {
-    Awaited,
-    /// The terms changed while it was awaited, and may no longer ask for it.
-    Optional,
+    Asked { seq: i64 },
     Given,
     Declined,
 }
@@ -33,17 +35,22 @@ impl Gates {
     pub(super) fn judge(&mut self, event: &Event<'_>, fact: Fact<'_>) -> Result<(), Failure> {
         match fact {
             Fact::Launched(terms) => {
+                require!(
+                    event.actor == Actor::Human,
+                    GateContradiction,
+                    "no person set the run going"
+                );
                 self.halting = false;
                 if let Some(terms) = terms {
                     self.sandbox = terms.sandbox;
-                    self.approvals
-                        .extend(self.request.map(|(_, index)| (index, Approval::Optional)));
+                    self.terms_since = event.seq;
                 }
             }
             Fact::Halting => self.halting = true,
             Fact::Asked { index } => {
-                self.request = Some((event.seq, index));
-                self.approvals.insert(index, Approval::Awaited);
+                let earlier = self.approvals.insert(index, Approval::Asked { seq: event.seq });
+                require!(earlier.is_none(), GateContradiction, "the user was asked this already");
+                self.requests.insert(event.seq, index);
             }
             Fact::Answered { request, approved } => {
                 require!(
@@ -51,24 +58,27 @@ impl Gates {
                     GateContradiction,
                     "no person gave this answer"
                 );
-                let (_, index) =
-                    self.request.take_if(|(seq, _)| *seq == request).ok_or_else(|| {
-                        Code::GateContradiction
-                            .because(format!("event {request} is no open request"))
-                    })?;
+                let index = self.requests.remove(&request).ok_or_else(|| {
+                    Code::GateContradiction.because(format!("event {request} is no open request"))
+                })?;
+                require!(
+                    !self.decided.contains(&index),
+                    GateContradiction,
+                    "the answer comes after the verdict on its call"
+                );
                 self.approvals
                     .insert(index, if approved { Approval::Given } else { Approval::Declined });
             }
             Fact::Started { call, action, access, containment, .. } => {
-                self.number(call)?;
+                self.decide(call, action)?;
                 self.admit(call, action)?;
                 if access == Access::Execute || action == Action::Check {
                     self.contain(call, containment)?;
                 }
-                self.open.insert(call);
+                self.open.insert(call, action);
             }
             Fact::Rejected { call, action, declined } => {
-                self.number(call)?;
+                self.decide(call, action)?;
                 require!(
                     !declined || self.approval(action) == Some(Approval::Declined),
                     GateContradiction,
@@ -77,16 +87,22 @@ impl Gates {
             }
             Fact::Stopping { call } => {
                 require!(
-                    self.open.contains(&call),
+                    self.open.contains_key(&call),
                     GateContradiction,
                     "call {call} is not running"
                 );
             }
-            Fact::Ended { call, .. } => {
-                require!(self.open.remove(&call), GateContradiction, "call {call} is not running");
+            Fact::Ended { call, lost, .. } => {
+                let action = self.open.remove(&call);
+                require!(action.is_some(), GateContradiction, "call {call} is not running");
+                if lost && let Some(Action::Tool { index }) = action {
+                    self.decided.remove(&index);
+                }
             }
-            Fact::Stopped { .. } => {
-                if let Some(call) = self.open.first() {
+            Fact::Stopped { result, .. } => {
+                // An answer or a message sets a parked run going. Any other needs a resume.
+                self.halting |= result != "parked";
+                if let Some(call) = self.open.keys().next() {
                     let message = format!("the run has an outcome while call {call} is running");
                     return Err(Code::GateContradiction.because(message));
                 }
@@ -104,9 +120,16 @@ impl Gates {
     }
 
     /// Each call gets one verdict, so the numbers only rise.
-    fn number(&mut self, call: i64) -> Result<(), Failure> {
+    fn decide(&mut self, call: i64, action: Action) -> Result<(), Failure> {
         require!(call > self.last_call, GateContradiction, "call {call} has a verdict already");
         self.last_call = call;
+        if let Action::Tool { index } = action {
+            require!(
+                self.decided.insert(index),
+                GateContradiction,
+                "call {call} is for a tool call that has a verdict already"
+            );
+        }
         Ok(())
     }
 
@@ -114,7 +137,7 @@ impl Gates {
         require!(
             !self.halting,
             GateContradiction,
-            "call {call} starts after the run was told to stop"
+            "call {call} starts after the run stopped or was told to"
         );
         let approval = self.approval(action);
         require!(
@@ -123,13 +146,14 @@ impl Gates {
             "call {call} starts, but the user declined it"
         );
         require!(
-            approval != Some(Approval::Awaited),
+            !matches!(approval, Some(Approval::Asked { seq }) if seq > self.terms_since),
             GateContradiction,
             "call {call} starts before the user approved it"
         );
         if action == Action::Model {
             self.approvals.clear();
-            self.request = None;
+            self.requests.clear();
+            self.decided.clear();
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::{Actor, Code, Event, Failure};
 
 #[derive(Default)]
 pub(super) struct Grounds {
-    /// Running calls that can change something.
+    /// Running calls that can change something, as a check's command can.
     writers: BTreeSet<i64>,
     latest: Option<Check>,
     succeeded: bool,
@@ -32,6 +32,7 @@ impl Grounds {
                 require!(by_runtime, SelfGraded, "the runtime did not start this check");
                 let outdated_by = (!self.writers.is_empty()).then_some(event.seq);
                 self.latest = Some(Check { call, exited_well: None, recorded: false, outdated_by });
+                self.writers.insert(call);
             }
             Fact::Started { call, access: Access::Write | Access::Execute, .. } => {
                 self.writers.insert(call);
@@ -39,11 +40,11 @@ impl Grounds {
             }
             // Anything can have changed while the run was stopped.
             Fact::Launched(_) => self.outdate(event.seq),
-            Fact::Ended { call, exit_code, .. } => {
+            Fact::Ended { call, exited_well, .. } => {
                 self.writers.remove(&call);
                 if let Some(check) = self.latest.as_mut().filter(|check| check.call == call) {
                     require!(by_runtime, SelfGraded, "the runtime did not report this check's end");
-                    check.exited_well = Some(exit_code == Some(0));
+                    check.exited_well = Some(exited_well);
                 }
             }
             Fact::Checked { check: call, passed } => {
