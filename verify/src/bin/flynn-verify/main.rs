@@ -62,13 +62,9 @@ fn main() -> ExitCode {
         Ok(false) => ExitCode::from(NOT_VERIFIED),
         Err(message) => {
             if json {
-                _ = writeln!(
-                    io::stdout(),
-                    "{}",
-                    serde_json::json!({"ok": false, "message": message})
-                );
+                _ = print(&serde_json::json!({"ok": false, "message": message}), json);
             }
-            _ = writeln!(io::stderr(), "flynn-verify: {message}");
+            _ = writeln!(io::stderr(), "flynn-verify: {}", inert(&message));
             ExitCode::from(BAD_USAGE)
         }
     }
@@ -90,10 +86,25 @@ fn unreadable<Cause: ToString>(path: &Path) -> impl Fn(Cause) -> String {
     move |cause| format!("cannot read {path:?}: {}", cause.to_string())
 }
 
+/// Gives JSON's escape to whatever is not printable. JSON itself needs that only below U+0020.
+fn inert(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        if character.is_ascii_graphic() || character.escape_debug().len() == 1 {
+            shown.push(character);
+        } else {
+            let mut units = [0; 2];
+            shown
+                .extend(character.encode_utf16(&mut units).iter().map(|it| format!("\\u{it:04x}")));
+        }
+    }
+    shown
+}
+
 /// A reader that has seen enough, such as `head`, is no failure.
 fn print(what: &(impl Serialize + ToString), json: bool) -> Result<(), String> {
     let text = if json {
-        serde_json::to_string(what).map_err(|it| it.to_string())?
+        inert(&serde_json::to_string(what).map_err(|it| it.to_string())?)
     } else {
         what.to_string()
     };
