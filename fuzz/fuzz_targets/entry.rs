@@ -5,7 +5,7 @@
 use arbitrary::Arbitrary;
 use flynn_core::Record;
 use flynn_driver::{Blob, Digest, Entry, RunId};
-use flynn_fuzz::{Any, Damage};
+use flynn_fuzz::{Any, Damage, Harm};
 use sha2::{Digest as _, Sha256};
 
 /// serde reserves up to a mebibyte on the word of a stated length, and lists nest three deep.
@@ -29,51 +29,12 @@ enum Piece {
     Blob,
 }
 
-#[derive(Arbitrary, Debug)]
-enum Harm {
-    Bytes(Damage),
-    /// Adds two to some power of this head, each inside the last.
-    Nest {
-        at: u16,
-        head: Container,
-        power: u8,
-    },
-    /// Adds this head, stating any length.
-    Length {
-        at: u16,
-        head: Container,
-        length: Any<u64>,
-    },
-}
-
-/// CBOR's major types that have something in them.
-#[derive(Arbitrary, Clone, Copy, Debug)]
-enum Container {
-    Bytes = 0x40,
-    Text = 0x60,
-    Array = 0x80,
-    Map = 0xa0,
-    Tag = 0xc0,
-}
-
-impl Harm {
-    fn into_damage(self) -> Damage {
-        match self {
-            Self::Bytes(damage) => damage,
-            Self::Nest { at, head, power } => {
-                // The deepest would overflow the stack of any recursive reader. It is slow, so rare.
-                let depth = 1 << if power == u8::MAX { 18 } else { power % 10 };
-                Damage::Insert(at, vec![head as u8 | 1; depth])
-            }
-            Self::Length { at, head, length } => {
-                Damage::Insert(at, [&[head as u8 | 27][..], &length.0.to_be_bytes()].concat())
-            }
-        }
-    }
-}
-
 libfuzzer_sys::fuzz_target!(|script: Script| {
-    let Any(record) = script.record;
+    let Any(mut record) = script.record;
+    if i64::try_from(record.seq).is_err() {
+        assert!(Entry::encode("", &record, None, [7; 16], &mut Vec::new()).is_err());
+        record.seq >>= 1;
+    }
     let written = round_trip(&record);
     let mut stored = written.clone();
     for (piece, harm) in script.harms.into_iter().take(4) {

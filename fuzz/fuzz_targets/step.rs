@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arbitrary::Arbitrary;
 use flynn_core::*;
-use flynn_fuzz::Any;
+use flynn_fuzz::{Any, Move, Player};
 
 #[derive(Arbitrary, Debug)]
 struct Script {
@@ -17,79 +17,28 @@ struct Script {
     records: Any<Vec<Record>>,
 }
 
-#[derive(Arbitrary, Debug)]
-enum Move {
-    /// Mostly stale: an outcome for a closed or unknown call, or an answer to no request.
-    Send(Any<Input>),
-    /// Ends this one of the open calls, with the kind of outcome that it waits for.
-    End(u8, Any<Ends>),
-    /// Ends calls alike, many times over, as a model in a loop does.
-    Repeat(u8, Any<Ends>),
-    Answer(bool),
-    Resume,
-    /// Goes on to the time that the mission waits for.
-    Wake,
-    SetClock(Any<Time>),
-}
-
-type Ends = ((Response, Vec<Assessment>), (ToolOutput, CheckReport));
-
 libfuzzer_sys::fuzz_target!(|script: Script| {
     let mut run = Run::default();
-    run.send(Input::Start { objective: "goal".into(), settings: script.settings.0, seed: 0 });
-    script.moves.into_iter().for_each(|next| run.play(next));
-    script.records.0.iter().for_each(|record| run.live.apply(record));
+    let mut live =
+        Player::play(script.settings.0, script.moves, |live, step| run.check(live, step));
+    script.records.0.iter().for_each(|record| live.apply(record));
 });
 
 #[derive(Default)]
 struct Run {
-    now: Time,
-    live: Mission,
     folded: Mission,
     decided_again: Mission,
     books: Books,
 }
 
 impl Run {
-    fn play(&mut self, next: Move) {
-        match next {
-            Move::Send(Any(input)) => self.send(input),
-            Move::End(nth, Any(ends)) => self.end(nth, &ends),
-            Move::Repeat(times, Any(ends)) => (0..times % 24).for_each(|_| self.end(0, &ends)),
-            Move::Answer(approved) => {
-                if let Some((request, digest, _)) = self.live.pending_approval() {
-                    self.send(Input::Answer { request, digest: digest.into(), approved });
-                }
-            }
-            Move::Resume => self.send(Input::Resume { message: None, settings: None }),
-            Move::Wake => {
-                self.now = self.live.wake_at().unwrap_or(self.now);
-                self.send(Input::Wake);
-            }
-            Move::SetClock(Any(now)) => self.now = now,
-        }
-    }
-
-    fn end(&mut self, nth: u8, ((response, assessments), (output, report)): &Ends) {
-        let Some((&call, action)) = self.books.open.iter().cycle().nth(nth.into()) else { return };
-        let outcome = match action {
-            Action::Model(_) => {
-                Outcome::Model { response: response.clone(), assessments: assessments.clone() }
-            }
-            Action::Tool { .. } => Outcome::Tool(output.clone()),
-            Action::Check => Outcome::Check(report.clone()),
-        };
-        self.send(Input::Done(call, outcome));
-    }
-
-    fn send(&mut self, input: Input) {
-        let Step { records, effects } = self.live.decide(self.now, input);
+    fn check(&mut self, live: &Mission, Step { records, effects }: Step) {
         for record in &records {
             assert_eq!(record.seq, self.folded.seq() + 1);
             self.folded.apply(record);
             self.books.enter(&record.event);
         }
-        assert_eq!(self.folded, self.live, "the fold of the log is not the live state");
+        assert_eq!(&self.folded, live, "the fold of the log is not the live state");
 
         let inputs = records.iter().filter_map(|record| Some((record.time, record.event.input()?)));
         let again = inputs.flat_map(|(time, input)| self.decided_again.decide(time, input).records);
@@ -99,8 +48,8 @@ impl Run {
         let released: Vec<_> = effects.into_iter().map(Work::released).collect();
         assert_eq!(released, admitted, "the effects are not those in the log");
 
-        assert_eq!(self.live.ledger().committed(), self.books.committed());
-        let (stopped, waits) = (self.live.ending().is_some(), self.live.wake_at().is_some());
+        assert_eq!(live.ledger().committed(), self.books.committed());
+        let (stopped, waits) = (live.ending().is_some(), live.wake_at().is_some());
         assert_ne!(stopped, waits, "a run either has stopped or has a deadline");
     }
 }

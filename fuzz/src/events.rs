@@ -61,6 +61,7 @@ structs! {
 }
 
 enums! {
+    Access { Read, Write, Execute }
     Action { Model(_), Tool { index }, Check }
     Assessment { Valid(_), Invalid(_) }
     Billing { Nothing, Final(_), Open(_) }
