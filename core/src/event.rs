@@ -153,6 +153,15 @@ impl Event {
         }
     }
 
+    /// The settings that this event puts in force, if any.
+    pub fn settings(&self) -> Option<&Arc<Settings>> {
+        match self {
+            Self::RunStarted { settings, .. } => Some(settings),
+            Self::RunResumed { settings, .. } => settings.as_ref(),
+            _ => None,
+        }
+    }
+
     /// The input that this event records, if it is not a decision. Each step begins with one, so
     /// a log can be decided again from its inputs.
     pub fn input(&self) -> Option<Input> {

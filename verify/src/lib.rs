@@ -15,6 +15,8 @@
 pub mod bundle;
 pub mod cbor;
 mod checkpoint;
+#[cfg(feature = "clap")]
+pub mod command;
 mod event;
 mod failure;
 mod hashing;
@@ -51,7 +53,12 @@ pub fn verify(input: impl Read, keyring: &Keyring) -> io::Result<Report> {
 
 /// Like [`verify`], but anything other than `kind` fails.
 pub fn verify_as(kind: Kind, input: impl Read, keyring: &Keyring) -> io::Result<Report> {
-    check(kind, Source::new(input), keyring)
+    let mut source = Source::new(input);
+    if Kind::of(source.peek()?) != kind {
+        let failure = Code::RecordNonCanonical.because(format!("the file does not hold a {kind}"));
+        return Ok(Report::refusal(kind, failure));
+    }
+    check(kind, source, keyring)
 }
 
 fn check(kind: Kind, mut source: Source<impl Read>, keyring: &Keyring) -> io::Result<Report> {

@@ -87,5 +87,7 @@ pub(crate) fn verify_consistency(
         before.size,
         hex::encode(before.root)
     );
-    Ok(Report::of_proof(Kind::ConsistencyProof, after, shown))
+    let mut report = Report::of_proof(Kind::ConsistencyProof, after, shown);
+    report.before = Some(before);
+    Ok(report)
 }

@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use crate::cbor::Reader;
 use crate::failure::quoted;
 use crate::rules::Findings;
-use crate::{Failure, PublicKey, Signed, checkpoint};
+use crate::{Checkpoint, Failure, PublicKey, Signed, checkpoint};
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -108,6 +108,8 @@ pub struct Report {
     pub stream: Option<String>,
     /// The `result` of the last event, if that is an outcome. A verified record can be of a run that failed.
     pub outcome: Option<String>,
+    /// The earlier checkpoint, in a proof of consistency that holds.
+    pub before: Option<Checkpoint>,
     verdicts: [Verdict; 4],
     /// The tier that speaks for the whole, if one failed.
     decisive: Option<Tier>,
@@ -119,14 +121,22 @@ impl Report {
         let skipped = || Verdict::Skipped { message: "not checked" };
         let verdicts = [Verdict::Failed(failure), skipped(), skipped(), skipped()];
         let decisive = Some(Tier::Integrity);
-        Self { kind, signed: None, stream: None, outcome: None, verdicts, decisive }
+        Self { kind, signed: None, stream: None, outcome: None, before: None, verdicts, decisive }
     }
 
     pub(crate) fn of_proof(kind: Kind, signed: Signed, message: String) -> Self {
         let skipped = || Verdict::Skipped { message: "needs the whole record" };
         let verdicts = [Verdict::Passed { message }, skipped(), skipped(), skipped()];
         let stream = Some(signed.checkpoint.origin.clone());
-        Self { kind, signed: Some(signed), stream, outcome: None, verdicts, decisive: None }
+        Self {
+            kind,
+            signed: Some(signed),
+            stream,
+            outcome: None,
+            before: None,
+            verdicts,
+            decisive: None,
+        }
     }
 
     pub(crate) fn of_run(kind: Kind, stream: &str, signed: Signed, findings: Findings) -> Self {
@@ -139,6 +149,7 @@ impl Report {
             signed: Some(signed),
             stream: Some(stream.into()),
             outcome,
+            before: None,
             verdicts,
             decisive,
         }
@@ -197,6 +208,8 @@ impl Serialize for Report {
             root: Option<String>,
             key: Option<PublicKey>,
             outcome: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            earlier_root: Option<String>,
             tiers: BTreeMap<Tier, &'a Verdict>,
         }
         let signed = self.signed.as_ref();
@@ -210,6 +223,7 @@ impl Serialize for Report {
             root: signed.map(|it| hex::encode(it.checkpoint.root)),
             key: signed.map(|it| it.key),
             outcome: self.outcome.as_deref(),
+            earlier_root: self.before.as_ref().map(|it| hex::encode(it.root)),
             tiers: Tier::ALL.into_iter().zip(&self.verdicts).collect(),
         };
         json.serialize(to)

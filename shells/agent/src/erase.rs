@@ -1,5 +1,8 @@
 //! Destroying what a run said and saw.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use flynn_driver::{Log, RunId};
 use flynn_sandbox::TempFolder;
 use flynn_store::Store;
@@ -8,16 +11,23 @@ use crate::{Error, setup};
 
 /// Removes the run's content from `store` for good, with any temp files that it kept for a resume.
 /// It still lists and verifies. A run that is working is refused.
-pub fn erase(store: &Store, run: RunId) -> Result<(), Error> {
+///
+/// Returns the temp folders that could not be removed.
+pub fn erase(store: &Store, run: RunId) -> Result<Vec<PathBuf>, Error> {
     let lease = store.lease(run)?;
-    // A run that cannot be read must still be erasable.
-    if let Ok(mission) = flynn_driver::fold(store, run)
-        && let temp = &mission.settings().place.temp
-        && temp.ends_with(&setup::temp_name(run))
-        && let Ok(temp) = TempFolder::open(temp.as_ref())
-    {
-        temp.discard();
-    }
+    let mut temps: BTreeSet<String> = setup::temp_folder(run).into_iter().collect();
+    // A run that can be read only in part must still be erasable.
+    _ = flynn_driver::read(store, run, |record| {
+        temps.extend(record.event.settings().map(|settings| settings.place.temp.clone()));
+    });
+    let temps =
+        temps.into_iter().filter(|temp| temp.ends_with(&setup::temp_name(run))).map(PathBuf::from);
+    let left = temps.filter(|temp| {
+        _ = TempFolder::open(temp).map(TempFolder::discard);
+        temp.exists()
+    });
+    let left = left.collect();
     drop(lease);
-    Ok(store.erase(run)?)
+    store.erase(run)?;
+    Ok(left)
 }

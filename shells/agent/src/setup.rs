@@ -32,7 +32,7 @@ pub(crate) fn session(
     let ceiling = settings::ceiling(config, &spec)?;
 
     let workspace = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
-    let temp = settings::folder(&std::env::temp_dir())? + &temp_name(run);
+    let temp = temp_folder(run)?;
     let writable: Vec<String> =
         config.allow_write.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
     let policy = Policy {
@@ -42,7 +42,7 @@ pub(crate) fn session(
         hidden: hidden_paths(agent),
         pass_env: config.pass_env.clone(),
     };
-    let temp_folder = TempFolder::open(&policy.temp).map_err(Error::host)?;
+    let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
     let shell = sandbox(config, policy)?;
     let sandbox = if shell.is_some() { Containment::Basic } else { Containment::InProcess };
     let place = Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox };
@@ -81,8 +81,12 @@ pub(crate) fn session(
         tools,
         hooks: agent.hooks.clone(),
         shell,
-        temp: temp_folder,
+        temp: temp_files,
     })
+}
+
+pub(crate) fn temp_folder(run: RunId) -> Result<String, Error> {
+    Ok(settings::folder(&std::env::temp_dir())? + &temp_name(run))
 }
 
 /// How the path of a run's temp folder ends.

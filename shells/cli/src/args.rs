@@ -41,7 +41,6 @@ pub enum Command {
     /// Show what a run did and spent
     Status(WithFlags<Status>),
     /// Verify, export, prove or erase a run's sealed record
-    #[command(subcommand)]
     Spine(Spine),
 }
 

@@ -1,9 +1,10 @@
 //! Writing for scripts.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use flynn_core::{Change, Ledger, Mission, Money, Record, Time};
 use flynn_driver::{RunId, Summary};
+use flynn_verify::command::printable;
 use serde_json::{Map, Value, json};
 
 use crate::failure::Failure;
@@ -31,9 +32,9 @@ impl serde::Serialize for Object {
 
 /// Writes one line to stdout.
 pub fn print(value: &impl serde::Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(value)?;
-    line.push(b'\n');
-    io::stdout().write_all(&line)
+    let line = serde_json::to_string(value)?;
+    let line = if io::stdout().is_terminal() { printable(&line) } else { line };
+    io::stdout().write_all((line + "\n").as_bytes())
 }
 
 /// Prints a command's last word, for which the reader need not have stayed.
@@ -42,7 +43,7 @@ pub fn print_last(value: &impl serde::Serialize) -> Result<(), Failure> {
 }
 
 pub fn error(message: &str) -> Object {
-    Object::new([("type", json!("error")), ("message", json!(message))])
+    Object::new([("type", json!("error")), ("ok", json!(false)), ("message", json!(message))])
 }
 
 pub fn event(run: RunId, record: &Record) -> Object {

@@ -34,7 +34,7 @@ fn run(Cli { command, json, data_dir, flags }: Cli) -> Result<ExitCode, Failure>
         Command::Goal(goal) => work::goal(home, goal.own, both(goal.flags), json),
         Command::Resume(resume) => work::resume(home, resume.own, both(resume.flags), json),
         Command::Runs(runs) => inspect::runs(&home, runs.own, json),
-        Command::Spine(spine) => spine::run(&home, spine, before.cwd.as_deref(), json),
+        Command::Spine(spine) => spine::run(&home, spine, before.cwd, json),
         Command::Status(status) => inspect::status(&home, status.own, both(status.flags).cwd, json),
     }
 }

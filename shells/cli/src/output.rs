@@ -1,8 +1,9 @@
 //! A file that the user asked for. It appears whole, or whatever was there stays.
 
-use std::fs::{File, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -18,27 +19,51 @@ pub struct Output {
 
 impl Output {
     /// `-` is stdout. A `private` file is readable by its owner alone.
-    pub fn create(path: &Path, private: bool, json: bool) -> Result<Self, Failure> {
-        if path == "-" && (json || io::stdout().is_terminal()) {
-            return Err(Failure::usage("give --out a file: stdout is a terminal, or is for JSON"));
+    pub fn create(
+        path: &Path,
+        store: Option<&Path>,
+        private: bool,
+        json: bool,
+    ) -> Result<Self, Failure> {
+        let path = if is_stdout(path) { "-".into() } else { destination(path) };
+        if path == Path::new("-") && (json || io::stdout().is_terminal()) {
+            return Err(Failure::usage(
+                "name a file to write: stdout is a terminal, or is for JSON",
+            ));
         }
-        Self::open(path, private).map_err(|cause| Failure::usage(cannot_write(path, &cause)))
+        if store
+            .and_then(|store| store.canonicalize().ok())
+            .is_some_and(|store| path.starts_with(store))
+        {
+            return Err(Failure::usage(format!("{} is inside flynn's store", path.display())));
+        }
+        Self::open(path.clone(), private)
+            .map_err(|cause| Failure::usage(cannot_write(&path, &cause)))
     }
 
-    fn open(path: &Path, private: bool) -> io::Result<Self> {
-        let (writer, staged, path): (Box<dyn Write>, _, _) = if path == "-" {
-            (Box::new(io::stdout()), None, path.into())
-        } else if path.metadata().is_ok_and(|found| !found.is_file()) {
-            (Box::new(File::create(path)?), None, path.into())
+    fn open(path: PathBuf, private: bool) -> io::Result<Self> {
+        let (writer, staged): (Box<dyn Write>, _) = if path == Path::new("-") {
+            (Box::new(io::stdout()), None)
+        } else if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            (
+                Box::new(
+                    File::options()
+                        .write(true)
+                        .create(true)
+                        .truncate(true)
+                        .mode(0o600)
+                        .open(&path)?,
+                ),
+                None,
+            )
         } else {
-            // A link stays, and what it leads to is replaced.
-            let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            let folder = path.parent().unwrap_or(&path);
+            // Its own error would name a file that the user never asked for.
+            folder.metadata()?;
             let mode = Permissions::from_mode(if private { 0o600 } else { 0o666 });
-            let staged = tempfile::Builder::new()
-                .permissions(mode)
-                .tempfile_in(path.parent().unwrap_or(&path))?;
+            let staged = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
             let (file, staged) = staged.into_parts();
-            (Box::new(file), Some(staged), path)
+            (Box::new(file), Some(staged))
         };
         Ok(Self { path, writer: BufWriter::with_capacity(64 << 10, writer), staged })
     }
@@ -62,8 +87,23 @@ impl Output {
     }
 }
 
+fn is_stdout(path: &Path) -> bool {
+    let identity = |file: io::Result<Metadata>| file.ok().map(|it| (it.dev(), it.ino()));
+    let stdout = io::stdout().as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata());
+    path == "-" || identity(stdout).is_some_and(|stdout| identity(path.metadata()) == Some(stdout))
+}
+
+/// A link stays, and what it leads to is replaced.
+fn destination(path: &Path) -> PathBuf {
+    let in_real_folder = || {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.into())
+}
+
 fn cannot_write(path: &Path, cause: &io::Error) -> String {
-    format!("cannot write {}: {}", path.display(), cause.kind())
+    format!("cannot write {}: {cause}", path.display())
 }
 
 struct Copying<Source, Writer> {

@@ -3,19 +3,29 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Subcommand};
-use flynn_verify::{Kind, PublicKey, TrustedKey};
+use flynn_verify::PublicKey;
+use flynn_verify::command::Demand;
 
 use crate::args::Which;
 
+#[derive(Args)]
+pub struct Spine {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The folder that --last means [default: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+}
+
 #[derive(Subcommand)]
-pub enum Spine {
+pub enum Command {
     /// Verify a run, or a record, bundle or proof, tier by tier
     #[command(after_help = "Exit codes: 0 verified, 1 not verified, 2 bad usage")]
     Verify(Verify),
     /// Write a run's record, which holds no prompt, command, path or output
     Export(Export),
     /// Print the public key that verifies new records, or change the keys
-    Key(Key),
+    Key(Box<Key>),
     /// Write a proof of one event, or that the run's seal extends an earlier one
     Prove(Prove),
     /// Destroy a run's content for good. It still lists and verifies
@@ -32,12 +42,8 @@ pub struct Verify {
     /// In place of a run: a file, or `-` for stdin
     #[arg(long, value_name = "F", conflicts_with_all = ["run", "last"], requires = "key")]
     pub file: Option<PathBuf>,
-    /// A public key that you trust, as HEX or KEY_ID=HEX; repeat for more [default: your own]
-    #[arg(long, value_name = "HEX")]
-    pub key: Vec<TrustedKey>,
-    /// Fail unless the file is of this kind
-    #[arg(long, value_name = "KIND", requires = "file")]
-    pub expect: Option<Kind>,
+    #[command(flatten)]
+    pub demand: Demand,
 }
 
 #[derive(Args)]
@@ -92,7 +98,7 @@ pub struct Prove {
 pub struct Erase {
     #[command(flatten)]
     pub which: Which,
-    /// Do not ask first, on a terminal
+    /// Do not ask first. A script needs it with --last
     #[arg(long, short)]
     pub yes: bool,
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use flynn_agent::{Home, Store};
 use flynn_driver::{Log, LogError, RunId, Seal, Spine};
+use flynn_verify::command::Demand;
 use flynn_verify::{Keyring, Kind, Report, Signed};
 use serde_json::json;
 
@@ -32,7 +33,7 @@ pub fn proof(home: &Home, args: Prove, cwd: Option<&Path>, json: bool) -> Result
     let (kind, proof) = match (args.event, &args.since_file) {
         (Some(seq), _) => (Kind::EventProof, spine.prove_event(seq)?),
         (None, Some(file)) => {
-            (Kind::ConsistencyProof, spine.prove_extends(&seal_in(file, &store.keys()?.trusted)?)?)
+            (Kind::ConsistencyProof, spine.prove_extends(&seal_in(file, store.keys()?.trusted)?)?)
         }
         (None, None) => {
             (Kind::ConsistencyProof, spine.prove_extends(seal_at(&spine, args.since)?)?)
@@ -52,8 +53,9 @@ fn seal_at<'a>(spine: &'a Spine<'_>, seq: Option<u64>) -> Result<&'a Seal, Failu
     })
 }
 
-fn seal_in(file: &Path, keyring: &Keyring) -> Result<Seal, Failure> {
-    let signed = intact(super::verify_file(file, None, keyring)?, &file.display().to_string())?;
+fn seal_in(file: &Path, keyring: Keyring) -> Result<Seal, Failure> {
+    let demand = Demand { key: keyring.0, ..Demand::default() };
+    let signed = intact(demand.verify(file).map_err(Failure::usage)?, &file.display().to_string())?;
     Ok(Seal { seq: signed.checkpoint.size, checkpoint: signed.bytes })
 }
 
@@ -71,7 +73,8 @@ struct Target<'a> {
 
 impl Target<'_> {
     fn write(&self, kind: Kind, bytes: impl Read) -> Result<(), Failure> {
-        let mut output = Output::create(self.out, kind == Kind::Bundle, self.json)?;
+        let mut output =
+            Output::create(self.out, self.store.folder(), kind == Kind::Bundle, self.json)?;
         let report =
             flynn_verify::verify_as(kind, output.copying(bytes), &self.store.keys()?.trusted)
                 .map_err(|error| match error.downcast::<LogError>() {
@@ -94,8 +97,7 @@ impl Target<'_> {
             );
         }
         terminal::tell(&format!(
-            "Wrote a {kind} for run {run}, sealed at event {events}. To check it:\n  flynn-verify {} --key {key}",
-            out.display()
+            "Wrote a {kind} for run {run}, sealed at event {events}. To check it:\n  flynn-verify FILE --key {key}"
         ));
         Ok(())
     }

@@ -4,32 +4,34 @@ mod args;
 mod export;
 mod key;
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use flynn_agent::Home;
 use flynn_driver::{Log, LogError, Spine as Sealed};
-use flynn_verify::{Keyring, Kind, Report};
+use flynn_verify::Keyring;
 use serde_json::json;
 
+use self::args::Command;
 pub use self::args::Spine;
 use crate::failure::{FAILED, Failure};
 use crate::{find, json, terminal};
 
 pub fn run(
     home: &Home,
-    command: Spine,
-    cwd: Option<&Path>,
+    spine: Spine,
+    cwd: Option<PathBuf>,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    match command {
-        Spine::Verify(args) => return verify(home, args, cwd, json),
-        Spine::Export(args) => export::record(home, args, cwd, json)?,
-        Spine::Prove(args) => export::proof(home, args, cwd, json)?,
-        Spine::Key(args) => key::run(home, &args, json)?,
-        Spine::Erase(args) => erase(home, &args, cwd, json)?,
+    let cwd = spine.cwd.or(cwd);
+    let cwd = cwd.as_deref();
+    match spine.command {
+        Command::Verify(args) => return verify(home, args, cwd, json),
+        Command::Export(args) => export::record(home, args, cwd, json)?,
+        Command::Prove(args) => export::proof(home, args, cwd, json)?,
+        Command::Key(args) => key::run(home, &args, json)?,
+        Command::Erase(args) => erase(home, &args, cwd, json)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -40,31 +42,21 @@ fn verify(
     cwd: Option<&Path>,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let given = Keyring(args.key);
     let report = match &args.file {
-        Some(file) => verify_file(file, args.expect, &given)?,
+        Some(file) => args.demand.verify(file).map_err(Failure::usage)?,
+        None if args.run.as_ref().is_some_and(|run| Path::new(run).is_file()) => {
+            return Err(Failure::usage("to verify a file, give --file F --key HEX"));
+        }
         None => {
             let store = home.open_store()?;
             let run = find::run(&store, args.run.as_deref(), cwd)?;
-            let keyring = if given.0.is_empty() { store.keys()?.trusted } else { given };
+            let given = args.demand.key;
+            let keyring = if given.is_empty() { store.keys()?.trusted } else { Keyring(given) };
             Sealed::of(&store, run)?.verify(&keyring)?
         }
     };
     if json { json::print_last(&report) } else { terminal::print(&report.to_string()) }?;
     Ok(if report.failure().is_none() { ExitCode::SUCCESS } else { FAILED.into() })
-}
-
-fn verify_file(path: &Path, expect: Option<Kind>, keyring: &Keyring) -> Result<Report, Failure> {
-    let unreadable = |cause| Failure::usage(format!("cannot read {}: {cause}", path.display()));
-    let input: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(path).map_err(unreadable)?),
-    };
-    let report = match expect {
-        Some(kind) => flynn_verify::verify_as(kind, input, keyring),
-        None => flynn_verify::verify(input, keyring),
-    };
-    report.map_err(unreadable)
 }
 
 fn erase(home: &Home, args: &args::Erase, cwd: Option<&Path>, json: bool) -> Result<(), Failure> {
@@ -74,13 +66,22 @@ fn erase(home: &Home, args: &args::Erase, cwd: Option<&Path>, json: bool) -> Res
     if !args.yes && !summary.erased && io::stdin().is_terminal() {
         let objective = terminal::one_line(&summary.objective, 60);
         terminal::confirm(&format!("Erase the content of run {run} ({objective}) for good?"))?;
+    } else if !args.yes && args.which.last {
+        // Each repeat would reach one run further back.
+        return Err(Failure::usage(format!("--last is run {run}; name it, or give --yes")));
     }
-    flynn_agent::erase(&store, run)?;
+    let left = flynn_agent::erase(&store, run)?;
+    if let Some(folder) = left.first() {
+        return Err(Failure::failed(format!(
+            "run {run} is erased, but {} could not be removed",
+            folder.display()
+        )));
+    }
     if json {
         return json::print_last(&json!({"run": run, "erased": true}));
     }
     terminal::tell(&format!(
-        "Erased run {run}. Its record still verifies; files that you exported are untouched."
+        "Erased run {run}. Its sealed record is kept, and files that you exported are untouched."
     ));
     Ok(())
 }

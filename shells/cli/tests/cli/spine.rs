@@ -122,6 +122,22 @@ fn changing_any_byte_of_an_export_makes_it_fail() {
 }
 
 #[test]
+fn an_export_overwrites_neither_the_store_nor_what_stdout_appends_to() {
+    let (scene, _) = private_run();
+    let out = |path| scene.command(&["spine", "export", "--last", "--out", path]);
+    Ran::of(&mut out("../home/flynn/store/keys/secret")).exits(2).says("inside flynn's store");
+    Ran::of(&mut out("no/such/folder")).exits(2).says("No such file");
+
+    scene.write("log", "kept");
+    let log = fs::File::options().append(true).open(scene.path("log")).unwrap();
+    Ran::of(out("/dev/stdout").stdout(log)).exits(0);
+    assert_eq!(
+        fs::read(scene.path("log")).unwrap(),
+        [b"kept", &export(&scene, "record", &[])[..]].concat()
+    );
+}
+
+#[test]
 fn a_changed_event_is_named() {
     let (scene, _) = private_run();
     let mut record = export(&scene, "record", &[]);
@@ -216,6 +232,11 @@ fn proofs_show_one_event_and_that_a_run_only_grew() {
     scene
         .run(&["spine", "verify", "--file", "proof", "--key", &key, "--expect", "record"])
         .exits(1);
+    let extends =
+        |old| scene.run(&["spine", "verify", "--file", "proof", "--key", &key, "--extends", old]);
+    extends("earlier").exits(0);
+    export(&scene, "later", &[]);
+    assert!(extends("later").exits(1).stdout.contains("starts from another seal"));
     prove(&["--event", "999"]).exits(2).says("has only events 1 to");
     prove(&["--since", "2"]).exits(2).says(&format!("only at these events: {stop}, "));
 
@@ -254,11 +275,18 @@ fn erasing_waits_for_the_owner_and_takes_the_temp_files_too() {
     let scene = Scene::script([bash("echo private > $TMPDIR/note; touch started; sleep 300")]);
     let mut child = scene.spawn(&["goal", "Wait."]);
     eventually("the command runs", || scene.path("started").exists());
-    scene.run(&["spine", "erase", "--last"]).exits(1).says("in use");
+    scene.run(&["spine", "erase", "--last", "-y"]).exits(1).says("in use");
     child.kill().unwrap();
     child.wait().unwrap();
 
-    scene.run(&["--cwd", "..", "spine", "erase", "--last"]).exits(2).says("give a run's id");
-    scene.run(&["spine", "erase", "--last"]).exits(0);
+    scene.run(&["spine", "erase", "--last", "--cwd", ".."]).exits(2).says("give a run's id");
+    scene.run(&["spine", "erase", "--last"]).exits(2).says("--yes");
+    let mut elsewhere = scene.command(&["resume", "--last", "--max-turns", "0"]);
+    scene.write("../tmp2/file", "");
+    Ran::of(elsewhere.env("TMPDIR", scene.root.join("tmp2"))).exits(4);
+    Ran::of(
+        scene.command(&["spine", "erase", "--last", "-y"]).env("TMPDIR", scene.root.join("tmp2")),
+    )
+    .exits(0);
     assert_eq!(scene.root.join("tmp").read_dir().unwrap().count(), 0);
 }

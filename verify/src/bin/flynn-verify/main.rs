@@ -2,13 +2,12 @@
 
 mod conformance;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use flynn_verify::{Keyring, Kind, Report, TrustedKey};
+use flynn_verify::command::{Demand, printable};
 use serde::Serialize;
 
 const NOT_VERIFIED: u8 = 1;
@@ -24,14 +23,10 @@ const BAD_USAGE: u8 = 2;
 )]
 struct Cli {
     /// The file to verify, or `-` for stdin
-    #[arg(required = true)]
+    #[arg(required = true, requires = "key")]
     file: Option<PathBuf>,
-    /// A public key that you trust, as HEX or KEY_ID=HEX; repeat for more
-    #[arg(long, value_name = "HEX", required = true)]
-    key: Vec<TrustedKey>,
-    /// Fail unless the file is of this kind
-    #[arg(long, value_name = "KIND")]
-    expect: Option<Kind>,
+    #[command(flatten)]
+    demand: Demand,
     /// Print only JSON on stdout
     #[arg(long, global = true)]
     json: bool,
@@ -49,12 +44,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { file, key, expect, json, command } = Cli::parse();
+    let Cli { file, demand, json, command } = Cli::parse();
     let verified = match command {
         Some(Command::Conformance { dir }) => {
             conformance::run(&dir).and_then(|tally| print(&tally, json).map(|()| tally.ok))
         }
-        None => verify(&file.unwrap_or_default(), &Keyring(key), expect)
+        None => demand
+            .verify(&file.unwrap_or_default())
             .and_then(|report| print(&report, json).map(|()| report.failure().is_none())),
     };
     match verified {
@@ -64,47 +60,20 @@ fn main() -> ExitCode {
             if json {
                 _ = print(&serde_json::json!({"ok": false, "message": message}), json);
             }
-            _ = writeln!(io::stderr(), "flynn-verify: {}", inert(&message));
+            _ = writeln!(io::stderr(), "flynn-verify: {}", printable(&message));
             ExitCode::from(BAD_USAGE)
         }
     }
-}
-
-fn verify(path: &Path, keyring: &Keyring, expect: Option<Kind>) -> Result<Report, String> {
-    let input: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(path).map_err(unreadable(path))?),
-    };
-    let report = match expect {
-        Some(kind) => flynn_verify::verify_as(kind, input, keyring),
-        None => flynn_verify::verify(input, keyring),
-    };
-    report.map_err(unreadable(path))
 }
 
 fn unreadable<Cause: ToString>(path: &Path) -> impl Fn(Cause) -> String {
     move |cause| format!("cannot read {path:?}: {}", cause.to_string())
 }
 
-/// Gives JSON's escape to whatever is not printable. JSON itself needs that only below U+0020.
-fn inert(text: &str) -> String {
-    let mut shown = String::new();
-    for character in text.chars() {
-        if character.is_ascii_graphic() || character.escape_debug().len() == 1 {
-            shown.push(character);
-        } else {
-            let mut units = [0; 2];
-            shown
-                .extend(character.encode_utf16(&mut units).iter().map(|it| format!("\\u{it:04x}")));
-        }
-    }
-    shown
-}
-
 /// A reader that has seen enough, such as `head`, is no failure.
 fn print(what: &(impl Serialize + ToString), json: bool) -> Result<(), String> {
     let text = if json {
-        inert(&serde_json::to_string(what).map_err(|it| it.to_string())?)
+        printable(&serde_json::to_string(what).map_err(|it| it.to_string())?)
     } else {
         what.to_string()
     };
