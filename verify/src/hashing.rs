@@ -13,12 +13,14 @@ const BATCHES_IN_WAITING: usize = 8;
 const LEAST_FOR_A_THREAD: u64 = 2_000;
 
 /// Events that have been checked, end to end.
+#[derive(Clone, Default)]
 pub(crate) struct Batch {
     pub(crate) bytes: Vec<u8>,
     events: Vec<Member>,
     leaves: Vec<Hash>,
 }
 
+#[derive(Clone, Copy)]
 struct Member {
     end: usize,
     seq: i64,
@@ -26,23 +28,21 @@ struct Member {
 }
 
 impl Batch {
-    pub(crate) fn new() -> Self {
-        Self { bytes: Vec::new(), events: Vec::new(), leaves: Vec::new() }
-    }
-
     /// Makes the bytes that were added since the last call an event.
     #[inline]
     pub(crate) fn close_event(&mut self, seq: i64, link: Option<Link>) {
         self.events.push(Member { end: self.bytes.len(), seq, link });
     }
 
-    /// Takes the events if there are enough to hand over, and leaves room for as many.
+    /// Takes the events if there are enough to hand over. They go as a copy: parsing from memory that
+    /// the other core had last would stall on every event.
     #[inline]
     pub(crate) fn take_if_full(&mut self) -> Option<Self> {
         (self.bytes.len() >= BATCH_BYTES).then(|| {
-            let bytes = Vec::with_capacity(BATCH_BYTES + BATCH_BYTES / 8);
-            let events = Vec::with_capacity(self.events.len() + self.events.len() / 8);
-            std::mem::replace(self, Self { bytes, events, leaves: Vec::new() })
+            let full = self.clone();
+            self.bytes.clear();
+            self.events.clear();
+            full
         })
     }
 

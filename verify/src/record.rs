@@ -45,7 +45,7 @@ impl Events {
         let count = source.head(Major::Array)?;
         let (mut chain, mut rules) = (Chain::default(), Rules::default());
         let hashed = hashing::hash(count, |hand_over| {
-            let mut batch = Batch::new();
+            let mut batch = Batch::default();
             for _ in 0..count {
                 let start = batch.bytes.len();
                 before(source)

@@ -2,27 +2,52 @@
 
 use std::ops::Range;
 
+use sha2::block_api::compress256;
 use sha2::{Digest, Sha256};
 
 use crate::failure::require;
 use crate::{Failure, Hash};
 
+const LEAF_PREFIX: &[u8] = b"\0provetrail/event/v1\n";
+/// FIPS 180-4, section 5.3.3.
+const INITIAL_STATE: [u32; 8] = [
+    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
+];
+
 /// The hash of one event's bytes.
 #[inline]
 pub fn leaf(event: &[u8]) -> Hash {
-    let mut hasher = Sha256::new();
-    hasher.update(b"\0provetrail/event/v1\n");
-    hasher.update((event.len() as u64).to_be_bytes());
-    hasher.update(event);
-    hasher.finalize().into()
+    sha256::<6>([LEAF_PREFIX, &(event.len() as u64).to_be_bytes(), event])
 }
 
 #[inline]
 fn node(left: &Hash, right: &Hash) -> Hash {
-    let mut input = [1; 65];
-    input[1..33].copy_from_slice(left);
-    input[33..].copy_from_slice(right);
-    Sha256::digest(input).into()
+    sha256::<2>([&[1], left, right])
+}
+
+/// A message that fits in `BLOCKS` is padded in place and compressed in one call. On messages this
+/// short the library's buffering takes a third of the time, and hashing is most of verifying.
+#[inline(always)]
+fn sha256<const BLOCKS: usize>(parts: [&[u8]; 3]) -> Hash {
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    let mut room = [[0; 64]; BLOCKS];
+    let Some(blocks) = room.get_mut(..(length + 9).div_ceil(64)) else {
+        return parts.into_iter().fold(Sha256::new(), Digest::chain_update).finalize().into();
+    };
+    let (bytes, mut at) = (blocks.as_flattened_mut(), 0);
+    for part in parts {
+        bytes[at..][..part.len()].copy_from_slice(part);
+        at += part.len();
+    }
+    bytes[length] = 0x80;
+    let bits = bytes.len() - 8;
+    bytes[bits..].copy_from_slice(&(8 * length as u64).to_be_bytes());
+
+    let mut state = INITIAL_STATE;
+    compress256(&mut state, blocks);
+    let mut hash = [0; 32];
+    hash.copy_from_slice(state.map(u32::to_be_bytes).as_flattened());
+    hash
 }
 
 /// A tree that grows a leaf at a time, and keeps one hash for each bit set in its size.

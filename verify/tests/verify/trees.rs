@@ -161,3 +161,13 @@ fn a_seal_extends_only_its_own_past() {
         check(what, &proof, whole(code));
     }
 }
+
+#[test]
+fn a_leaf_of_any_length_is_the_library_s_hash() {
+    let event: Vec<u8> = (0..=255).cycle().take(500).collect();
+    for length in 0..=event.len() {
+        let framed =
+            [b"\0provetrail/event/v1\n", &(length as u64).to_be_bytes()[..], &event[..length]];
+        assert_eq!(tree::leaf(&event[..length]), Sha256::digest(framed.concat())[..], "{length}");
+    }
+}
