@@ -4,6 +4,7 @@ use std::any::Any;
 use std::error::Error;
 use std::path::Path;
 
+use flynn_tree::Archive;
 use flynn_verify::{Failure, Keyring, SecretKey};
 
 use crate::{Blob, Digest, Entry, RunId, Summary};
@@ -37,6 +38,11 @@ pub trait Log: Send + Sync {
     /// The keys of this log's seals. They must last as long as its runs do.
     fn keys(&self) -> Result<Keys, LogError>;
 
+    /// Where snapshots of a run's files are kept. With none, no snapshots are taken.
+    fn archive(&self) -> Option<&dyn Archive> {
+        None
+    }
+
     /// The folder that holds the log, if any. It is hidden from commands and file tools.
     fn folder(&self) -> Option<&Path> {
         None
@@ -64,7 +70,7 @@ pub type Lease = Box<dyn Any + Send + Sync>;
 /// One step, ready to store.
 #[derive(Clone, Debug)]
 pub struct Batch {
-    /// The `seq` at which the stream must end; zero for a new run.
+    /// The `seq` at which the stream must end. For a new run, it is [`Summary::inherited`].
     pub after: u64,
     /// The entries that follow it.
     pub entries: Vec<Entry>,
@@ -97,6 +103,14 @@ pub enum LogError {
     /// The run's content is gone, so it cannot be read or continued.
     #[error("run {0} was erased; only its sealed record is left")]
     Erased(RunId),
+    /// The run cannot be erased, because a fork reads its history.
+    #[error("run {run} has a fork, {fork}, which needs its content; erase that first")]
+    Forked {
+        /// The run.
+        run: RunId,
+        /// One of its forks.
+        fork: RunId,
+    },
     /// The stream does not end where the batch expects.
     #[error("run {0} was changed by another writer")]
     Conflict(RunId),

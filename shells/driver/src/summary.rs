@@ -32,6 +32,8 @@ pub struct Summary {
     pub ledger: Ledger,
     /// Whether its content has been erased.
     pub erased: bool,
+    /// For a fork: the run that it came from, and the last event of that run that it inherits.
+    pub parent: Option<(RunId, u64)>,
 }
 
 impl Summary {
@@ -50,7 +52,13 @@ impl Summary {
             turns: mission.tally().turns,
             ledger: *mission.ledger(),
             erased: false,
+            parent: None,
         }
+    }
+
+    /// How many events come before the run's own, which only a fork has.
+    pub fn inherited(&self) -> u64 {
+        self.parent.map_or(0, |(_, seq)| seq)
     }
 
     /// What is left once the run's content is erased.
