@@ -6,8 +6,8 @@ use alloc::vec::Vec;
 
 use crate::budget::confirmed_usage;
 use crate::{
-    Action, CallId, Charge, CheckExit, Effect, Event, Fault, FaultKind, Finish, Input, Mission,
-    Outcome, Record, Reservation, Response, Status, Time, WarningKind, reconciler, spoken,
+    Action, CallId, Charge, CheckExit, Effect, Ending, Event, Fault, FaultKind, Finish, Input,
+    Mission, Outcome, Record, Reservation, Response, Status, Time, WarningKind, reconciler, spoken,
     tool_uses,
 };
 
@@ -29,8 +29,10 @@ impl Mission {
     /// Decides what follows from `input`. The step's events are already applied when it returns.
     pub fn decide(&mut self, now: Time, input: Input) -> Step {
         let mut deciding = Deciding { mission: self, now, step: Step::default() };
+        // A run that crashed has no outcome to hold it, and must not start again for an undo.
+        let sets_going = !matches!(input, Input::Restore(_));
         deciding.take(input);
-        if !deciding.step.records.is_empty() {
+        if sets_going && !deciding.step.records.is_empty() {
             reconciler::reconcile(&mut deciding);
         }
         deciding.step
@@ -75,6 +77,23 @@ impl Deciding<'_> {
                     self.give_up_on(call);
                 }
             }
+            Input::Fork(fork) if started => {
+                self.emit(Event::RunForked(fork));
+                let reason = "it is a fork that has not run yet".into();
+                self.emit(Event::OutcomeRecorded(Ending {
+                    status: Status::Parked,
+                    reason,
+                    check: None,
+                }));
+            }
+            Input::Files { snapshot, job_ran }
+                if started
+                    && mission.ending.is_none()
+                    && mission.tree() != Some(&snapshot.tree) =>
+            {
+                self.emit(Event::FilesRecorded { snapshot, job_ran });
+            }
+            Input::Restore(restoration) if started => self.emit(Event::FilesRestored(restoration)),
             Input::Steer(message) if working => self.emit(Event::RunSteered { message }),
             Input::Cancel if working && mission.halt.is_none() => self.emit(Event::RunCancelled {}),
             Input::Answer { request, digest, approved }

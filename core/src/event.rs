@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, Charge, Containment, Intent, Reservation, Response, Settings, Text, Time, ToolOutput,
+    Ceiling, Change, Charge, Containment, Grant, Intent, Place, Reservation, Response, Restoration,
+    Settings, Snapshot, Text, Time, ToolOutput,
 };
 
 /// Numbers every model call, tool call and check of a run, admitted or not, from 1.
@@ -43,6 +44,17 @@ pub enum Input {
         /// New settings, if they change.
         settings: Option<Arc<Settings>>,
     },
+    /// Begin a new run from the state of another. It waits for a resume.
+    Fork(Arc<Fork>),
+    /// The workspace differs from the latest snapshot, and no call of the run changed it.
+    Files {
+        /// As it is now.
+        snapshot: Snapshot,
+        /// Whether something that the run left in the background may have done so.
+        job_ran: bool,
+    },
+    /// Files are about to be changed for the user. The run stays stopped.
+    Restore(Restoration),
     /// The user says something while the run works.
     Steer(Text),
     /// The user asks the run to stop.
@@ -72,6 +84,15 @@ pub enum Event {
     /// See [`Input::Resume`].
     #[serde(rename = "run.resumed")]
     RunResumed { message: Option<Text>, settings: Option<Arc<Settings>> },
+    /// See [`Input::Fork`].
+    #[serde(rename = "run.forked")]
+    RunForked(Arc<Fork>),
+    /// See [`Input::Files`].
+    #[serde(rename = "files.recorded")]
+    FilesRecorded { snapshot: Snapshot, job_ran: bool },
+    /// See [`Input::Restore`].
+    #[serde(rename = "files.restored")]
+    FilesRestored(Restoration),
     /// See [`Input::Steer`].
     #[serde(rename = "run.steered")]
     RunSteered { message: Text },
@@ -117,6 +138,9 @@ pub enum Event {
     /// Every image so far leaves the conversation, and `note` ends the results that had one.
     #[serde(rename = "images.dropped")]
     ImagesDropped { note: Text },
+    /// The conversation goes back to its first `keep` messages. What was said to the model since stays, and `note` follows.
+    #[serde(rename = "context.rewound")]
+    ContextRewound { keep: u64, note: Text },
     /// Something that the user should know. It changes nothing else.
     #[serde(rename = "warning.raised")]
     WarningRaised { kind: WarningKind, message: String },
@@ -134,6 +158,9 @@ impl Event {
         match self {
             Self::RunStarted { .. } => "run.started",
             Self::RunResumed { .. } => "run.resumed",
+            Self::RunForked(_) => "run.forked",
+            Self::FilesRecorded { .. } => "files.recorded",
+            Self::FilesRestored(_) => "files.restored",
             Self::RunSteered { .. } => "run.steered",
             Self::RunCancelled {} => "run.cancelled",
             Self::RunWoke {} => "run.woke",
@@ -147,6 +174,7 @@ impl Event {
             Self::RetryScheduled { .. } => "retry.scheduled",
             Self::NoteAdded { .. } => "note.added",
             Self::ImagesDropped { .. } => "images.dropped",
+            Self::ContextRewound { .. } => "context.rewound",
             Self::WarningRaised { .. } => "warning.raised",
             Self::CheckRecorded { .. } => "check.recorded",
             Self::OutcomeRecorded(_) => "outcome.recorded",
@@ -158,6 +186,16 @@ impl Event {
         match self {
             Self::RunStarted { settings, .. } => Some(settings),
             Self::RunResumed { settings, .. } => settings.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The snapshot that this event names, if any.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        match self {
+            Self::FilesRecorded { snapshot, .. } => Some(snapshot),
+            Self::DispatchEnd { outcome: Outcome::Tool(output), .. } => output.snapshot.as_ref(),
+            Self::DispatchEnd { outcome: Outcome::Check(report), .. } => report.snapshot.as_ref(),
             _ => None,
         }
     }
@@ -174,6 +212,11 @@ impl Event {
             Self::RunResumed { message, settings } => {
                 Input::Resume { message: message.clone(), settings: settings.clone() }
             }
+            Self::RunForked(fork) => Input::Fork(fork.clone()),
+            Self::FilesRecorded { snapshot, job_ran } => {
+                Input::Files { snapshot: snapshot.clone(), job_ran: *job_ran }
+            }
+            Self::FilesRestored(restoration) => Input::Restore(restoration.clone()),
             Self::RunSteered { message } => Input::Steer(message.clone()),
             Self::RunCancelled {} => Input::Cancel,
             Self::RunWoke {} => Input::Wake,
@@ -185,6 +228,24 @@ impl Event {
             _ => return None,
         })
     }
+}
+
+/// How a fork begins. It has its parent's conversation and settings, and none of its calls in flight,
+/// approvals, checks or spend.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fork {
+    /// The run whose events come before this one.
+    pub parent: String,
+    /// The root of the tree over that run's own events up to here, in hexadecimal.
+    pub root: String,
+    /// The snapshot that the fork's folder is made from, if there is one.
+    pub tree: Option<String>,
+    /// Where it works.
+    pub place: Place,
+    /// What it may do there.
+    pub grant: Grant,
+    /// For its own ledger.
+    pub ceiling: Ceiling,
 }
 
 /// What a call does.
@@ -273,6 +334,8 @@ pub struct CheckReport {
     pub output: Text,
     /// The files of its baseline that are no longer as they were.
     pub altered: Vec<(String, Change)>,
+    /// The workspace after it, if that changed.
+    pub snapshot: Option<Snapshot>,
 }
 
 /// How the check's command ended.
@@ -336,7 +399,7 @@ pub enum Status {
     CheckFailed,
     /// A ceiling or the turn limit was reached.
     OutOfBudget,
-    /// It waits for the user's approval. An answer, a message or a cancel sets it going again.
+    /// It waits for the user's approval, or is a fork that has not run. An answer, a message or a cancel sets it going again.
     Parked,
     /// The user stopped it, or its process died.
     Interrupted,

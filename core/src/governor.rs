@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use crate::turn::{Approval, Slot};
 use crate::{
-    Access, Assessment, CallId, Capability, Containment, Grant, Intent, Refusal, Settings, Text,
-    ToolUse,
+    Access, Assessment, Autonomy, CallId, Capability, Containment, Grant, Intent, Refusal,
+    Settings, Text, ToolUse,
 };
 
 /// Proof that a call was admitted. Only this module makes one, and no effect is built without it.
@@ -82,12 +82,20 @@ pub(crate) fn admit_tool(
     if permit.access == Access::Read && !intent.read_only {
         permit.access = Access::Write;
     }
+    let beyond_autonomy = match settings.autonomy {
+        Autonomy::ReadOnly if permit.access != Access::Read => {
+            return Err(Refused::new(Refusal::Denied, "Denied: this run may only read."));
+        }
+        Autonomy::Ask => permit.access != Access::Read,
+        Autonomy::Edit => permit.access == Access::Execute,
+        Autonomy::ReadOnly | Autonomy::Auto => false,
+    };
     match slot.approval {
         Approval::Declined => {
             Err(Refused::new(Refusal::Declined, "Not run: the user declined it."))
         }
         Approval::NotAsked | Approval::Asked { .. }
-            if needs.any(|need| settings.ask.is_reached_by(need)) =>
+            if beyond_autonomy || needs.any(|need| settings.ask.is_reached_by(need)) =>
         {
             Ok(Admission::Ask(digest(&slot.tool_use)))
         }

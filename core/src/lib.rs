@@ -10,11 +10,13 @@ extern crate alloc;
 
 mod budget;
 mod capability;
+mod checkpoint;
 mod conversation;
 mod decide;
 mod effect;
 mod event;
 mod fault;
+mod files;
 mod governor;
 mod mission;
 mod model;
@@ -29,11 +31,13 @@ mod turn;
 
 pub use budget::{Amount, Ceiling, Charge, Ledger, Reservation};
 pub use capability::*;
+pub use checkpoint::ContextMove;
 pub use conversation::*;
 pub use decide::Step;
 pub use effect::*;
 pub use event::*;
 pub use fault::*;
+pub use files::{Purpose, Restoration, Snapshot};
 pub use mission::{Mission, Tally};
 pub use model::*;
 pub use money::*;

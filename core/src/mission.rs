@@ -9,12 +9,17 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::budget::{Gauge, confirmed_usage};
+use crate::checkpoint::Checkpoints;
+use crate::files::Changes;
 use crate::turn::Turn;
 use crate::{
     Access, Action, Assessment, CallId, Change, Charge, CheckReport, Ending, Event, Fault,
-    FileFact, Finish, Ledger, Message, NoteKind, Outcome, Record, Refusal, Response, Settings,
-    Status, Text, Time, ToolOutput, ToolUse, WarningKind, spoken,
+    FileFact, Finish, Fork, Ledger, Message, NoteKind, Outcome, Purpose, Record, Refusal, Response,
+    Settings, Snapshot, Status, Text, Time, ToolOutput, ToolUse, WarningKind, spoken,
 };
+
+/// Part of what `files.restored` means, so its words never change.
+const UNDONE: &str = "The user has undone or redone some of your file changes. Look at the files before you rely on them.";
 
 /// A run: the fold of its log. The default is one that has not started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +28,7 @@ pub struct Mission {
     started: Time,
     updated: Time,
     objective: Text,
+    parent: Option<(String, u64)>,
     pub(crate) seed: u64,
     pub(crate) settings: Arc<Settings>,
 
@@ -34,6 +40,7 @@ pub struct Mission {
     /// Where in `messages` the user last spoke or resumed.
     pub(crate) fresh_from: usize,
     pub(crate) turn: Turn,
+    pub(crate) checkpoints: Checkpoints,
     answer: String,
 
     pub(crate) last_call: CallId,
@@ -56,7 +63,12 @@ pub struct Mission {
     pub(crate) last_check: Option<CheckReport>,
 
     pub(crate) versions: BTreeMap<String, String>,
-    changes: BTreeMap<String, Change>,
+    changes: Changes,
+    tree: Option<String>,
+    /// What the latest restoration was for, until the run goes on.
+    restored: Option<Purpose>,
+    /// Whether an undo has changed the files since the model last heard.
+    undone: bool,
     tally: Tally,
     pub(crate) warned: Vec<WarningKind>,
 
@@ -86,6 +98,8 @@ pub struct Tally {
     pub denied: u32,
     /// Tool calls that were interrupted with unknown effects.
     pub interrupted: u32,
+    /// Calls that changed more files than the log lists.
+    pub wide_changes: u32,
 }
 
 impl Mission {
@@ -134,9 +148,24 @@ impl Mission {
         self.tally
     }
 
-    /// The files that tools reported changing.
+    /// The files that its calls changed, as far as the log lists them.
     pub fn changes(&self) -> &BTreeMap<String, Change> {
-        &self.changes
+        &self.changes.0
+    }
+
+    /// The latest snapshot of the workspace.
+    pub fn tree(&self) -> Option<&String> {
+        self.tree.as_ref()
+    }
+
+    /// What was last done with its changes, if the run has not gone on since.
+    pub fn restored(&self) -> Option<Purpose> {
+        self.restored
+    }
+
+    /// For a fork: the run that it came from, and the last event that it has of that run.
+    pub fn parent(&self) -> Option<(&str, u64)> {
+        self.parent.as_ref().map(|(run, seq)| (run.as_str(), *seq))
     }
 
     /// The latest run of the check.
@@ -179,8 +208,9 @@ impl Mission {
     pub fn apply(&mut self, record: &Record) {
         self.seq = record.seq;
         self.updated = record.time;
-        // Whatever follows an outcome has set the run going again.
-        self.ending = None;
+        // Whatever follows an outcome, but for a restoration, has set the run going again.
+        let ending = self.ending.take();
+        self.restored = None;
         match &record.event {
             Event::RunStarted { objective, settings, seed } => {
                 self.started = record.time;
@@ -191,7 +221,16 @@ impl Mission {
             }
             Event::RunResumed { message, settings } => {
                 self.resume(settings.as_ref());
+                if core::mem::take(&mut self.undone) {
+                    self.queued.push(UNDONE.into());
+                }
                 self.queued.extend(message.clone());
+            }
+            Event::RunForked(fork) => self.fork(fork, record),
+            Event::FilesRecorded { snapshot, .. } => self.tree = Some(snapshot.tree.clone()),
+            Event::FilesRestored(restoration) => {
+                (self.ending, self.restored) = (ending, Some(restoration.purpose));
+                self.undone |= matches!(restoration.purpose, Purpose::Undo { .. });
             }
             Event::RunSteered { message } => self.queued.push(message.clone()),
             Event::RunCancelled {} => self.halt_as(Status::Interrupted, "it was cancelled"),
@@ -240,6 +279,7 @@ impl Mission {
                 self.push(Message::User(text.clone()));
             }
             Event::ImagesDropped { note } => self.drop_images(note),
+            Event::ContextRewound { keep, note } => self.rewind(*keep, note),
             Event::WarningRaised { kind, .. } => self.warned.push(*kind),
             Event::CheckRecorded { check, passed } => self.verdict = Some((*check, *passed)),
             Event::OutcomeRecorded(ending) => {
@@ -266,6 +306,35 @@ impl Mission {
         (self.fault, self.retry_at, self.model_failures) = (None, None, 0);
         self.truncations = 0;
         self.truncated_in_a_row = self.truncated_in_a_row.min(1);
+    }
+
+    fn fork(&mut self, fork: &Fork, first: &Record) {
+        let Fork { parent, tree, place, grant, ceiling, .. } = fork.clone();
+        let settings = Arc::make_mut(&mut self.settings);
+        (settings.place, settings.grant, settings.ceiling) = (place, grant, ceiling);
+        (self.parent, self.tree) = (Some((parent, first.seq.saturating_sub(1))), tree);
+        self.started = first.time;
+        self.resume(None);
+        self.turn.start_afresh();
+        (self.open, self.ledger, self.tally, self.changes) = Default::default();
+        (self.last_check, self.checks_sent_back, self.warned) = Default::default();
+    }
+
+    fn rewind(&mut self, keep: u64, note: &Text) {
+        self.checkpoints.cut_to(keep);
+        let messages = Arc::make_mut(&mut self.messages);
+        self.fresh_from = usize::try_from(keep).unwrap_or(usize::MAX).min(messages.len());
+        let since = messages.split_off(self.fresh_from);
+        messages.extend(since.into_iter().filter(|message| matches!(message, Message::User(_))));
+        messages.push(Message::User(note.clone()));
+        // The model no longer knows what it read or wrote.
+        self.versions.clear();
+        self.reissue_conversation();
+    }
+
+    fn reissue_conversation(&mut self) {
+        self.edition = self.edition.wrapping_add(1);
+        self.gauge = Gauge::measure(&self.messages);
     }
 
     fn halt_as(&mut self, status: Status, reason: &str) {
@@ -305,7 +374,10 @@ impl Mission {
                 self.turn.interrupted = true;
                 count(&mut self.tally.interrupted, true);
             }
-            (Action::Check, Outcome::Check(report)) => self.last_check = Some(report.clone()),
+            (Action::Check, Outcome::Check(report)) => {
+                report.snapshot.iter().for_each(|snapshot| self.take_snapshot(snapshot));
+                self.last_check = Some(report.clone());
+            }
             _ => {}
         }
     }
@@ -351,12 +423,24 @@ impl Mission {
             if let Some(version) = version {
                 self.versions.insert(path.clone(), version.clone());
             }
-            let earlier = self.changes.get(path);
-            match (earlier, change) {
-                (_, None) | (Some(Change::Created), Some(Change::Modified)) => {}
-                (_, Some(change)) => _ = self.changes.insert(path.clone(), *change),
-            }
+            change.inspect(|change| self.changes.add(path.clone(), *change));
         }
+        match &output.snapshot {
+            // A tool that names its changes is exact. Any other in that moment was not its own.
+            Some(snapshot) if output.changed().next().is_some() => {
+                self.tree = Some(snapshot.tree.clone())
+            }
+            Some(snapshot) => self.take_snapshot(snapshot),
+            None => {}
+        }
+    }
+
+    fn take_snapshot(&mut self, snapshot: &Snapshot) {
+        self.tree = Some(snapshot.tree.clone());
+        for (path, change) in &snapshot.changes {
+            self.changes.add(format!("{}/{path}", self.settings.place.workspace), *change);
+        }
+        count(&mut self.tally.wide_changes, snapshot.unlisted > 0);
     }
 
     fn drop_images(&mut self, note: &str) {
@@ -367,15 +451,16 @@ impl Mission {
                 result.text = with_note(&result.text, note);
             }
         }
-        self.edition = self.edition.wrapping_add(1);
-        self.gauge = Gauge::measure(&self.messages);
+        self.reissue_conversation();
         self.fault = None;
     }
 
     /// Results follow their calls directly, and the user's words follow the reply that they came during.
     fn keep_conversation_in_order(&mut self) {
-        if let Some(results) = self.turn.take_results() {
+        if let Some((results, moves)) = self.turn.take_results() {
             self.push(Message::Results(results));
+            let length = self.messages.len() as u64;
+            moves.into_iter().for_each(|step| self.checkpoints.take(step, length));
         }
         let replying = self.open.values().any(|open| matches!(open.action, Action::Model(_)));
         if !replying && !self.turn.is_open() {

@@ -61,7 +61,7 @@ fn advance_turn(step: &mut Deciding<'_>) -> bool {
     let mission = step.mission();
     let Some((index, slot)) = mission.turn.first_waiting() else { return false };
     let action = Action::Tool { index };
-    let admission = match reason_to_skip(mission, slot) {
+    let admission = match reason_to_refuse(mission, slot) {
         Some(refused) => Err(refused),
         None => governor::admit_tool(&mission.settings, next_call(mission), slot),
     };
@@ -103,7 +103,7 @@ fn advance_turn(step: &mut Deciding<'_>) -> bool {
     true
 }
 
-fn reason_to_skip(mission: &Mission, slot: &Slot) -> Option<Refused> {
+fn reason_to_refuse(mission: &Mission, slot: &Slot) -> Option<Refused> {
     let why = if slot.cut_off {
         return Some(Refused::new(Refusal::CutOff, mission.settings.prompts.cut_off.clone()));
     } else if mission.halt.is_some() {
@@ -113,7 +113,8 @@ fn reason_to_skip(mission: &Mission, slot: &Slot) -> Option<Refused> {
     } else if !mission.queued.is_empty() {
         "Not run: the user sent a message first."
     } else {
-        return None;
+        let objection = mission.checkpoints.objection(slot.context_move()?)?;
+        return Some(Refused::new(Refusal::Invalid, objection));
     };
     Some(Refused::new(Refusal::Skipped, why))
 }
@@ -128,6 +129,8 @@ fn advance_goal(step: &mut Deciding<'_>) -> bool {
         step.emit(Event::OutcomeRecorded(ending));
     } else if mission.turn.is_open() {
         stop(step, Status::Parked, "a tool call waits for approval".into());
+    } else if let Some(rewind) = mission.checkpoints.rewind() {
+        step.emit(rewind);
     } else if let Some(fault) = mission.fault.clone() {
         handle_fault(step, &fault);
     } else if mission.retry_at.is_some_and(|at| step.now < at) {

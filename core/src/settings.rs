@@ -23,6 +23,8 @@ pub struct Settings {
     pub grant: Grant,
     /// A tool call that reaches any of this needs the user's approval, which can also extend the grant to it.
     pub ask: Grant,
+    /// Which of the calls that the grant covers go ahead unasked.
+    pub autonomy: Autonomy,
     /// The check that decides whether the goal is met.
     pub check: Option<Check>,
     /// The most that the run may use.
@@ -42,6 +44,25 @@ pub struct Place {
     pub pass_env: Vec<String>,
     /// What confines commands there.
     pub sandbox: Containment,
+    /// Whether the workspace is snapshotted around each call that can write.
+    pub snapshots: bool,
+    /// In a dry run, the folder that the workspace is a copy of.
+    pub copy_of: Option<String>,
+}
+
+/// How far a run goes by itself. The user's own check always runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Autonomy {
+    /// Whatever could change something is denied.
+    ReadOnly,
+    /// Whatever could change something needs approval.
+    Ask,
+    /// Commands need approval.
+    Edit,
+    /// All goes ahead.
+    #[default]
+    Auto,
 }
 
 /// What confined a call.

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Text, ToolResult};
+use crate::{Capability, ContextMove, Snapshot, Text, ToolResult};
 
 /// A tool as it is offered to the model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub struct Intent {
     pub read_only: bool,
     /// How long the model asked to let it run.
     pub timeout_ms: Option<u64>,
+    /// What it does to the conversation, if it succeeds.
+    pub context: Option<ContextMove>,
 }
 
 /// What a tool call that ran has to report.
@@ -40,13 +42,15 @@ pub struct ToolOutput {
     pub exit_code: Option<i32>,
     /// The files that it is known to have read or changed.
     pub files: Vec<FileFact>,
+    /// The workspace after it, if that changed. The runtime sets this, not the tool.
+    pub snapshot: Option<Snapshot>,
 }
 
 impl ToolOutput {
     /// A success.
     pub fn text(text: impl Into<Text>) -> Self {
         let result = ToolResult { text: text.into(), images: Vec::new(), is_error: false };
-        Self { result, exit_code: None, files: Vec::new() }
+        Self { result, exit_code: None, files: Vec::new(), snapshot: None }
     }
 
     /// A failure, in words that help the model to do better.
@@ -54,6 +58,11 @@ impl ToolOutput {
         let mut output = Self::text(text);
         output.result.is_error = true;
         output
+    }
+
+    /// The paths that the tool itself says it changed.
+    pub fn changed(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().filter(|file| file.change.is_some()).map(|file| file.path.as_str())
     }
 }
 

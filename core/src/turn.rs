@@ -5,7 +5,9 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Assessment, Finish, Part, Response, Text, ToolResult, ToolUse, tool_uses};
+use crate::{
+    Assessment, ContextMove, Finish, Part, Response, Text, ToolResult, ToolUse, tool_uses,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Turn {
@@ -43,6 +45,11 @@ enum State {
 impl Slot {
     pub(crate) fn is_read_only(&self) -> bool {
         matches!(&self.assessment, Assessment::Valid(intent) if intent.read_only)
+    }
+
+    pub(crate) fn context_move(&self) -> Option<&ContextMove> {
+        let Assessment::Valid(intent) = &self.assessment else { return None };
+        intent.context.as_ref()
     }
 }
 
@@ -126,19 +133,30 @@ impl Turn {
         self.answer(index, ToolResult { text, images: Vec::new(), is_error: true });
     }
 
-    /// The results in call order, once every call has one. That closes the turn.
-    pub(crate) fn take_results(&mut self) -> Option<Vec<ToolResult>> {
+    /// Makes every call without a result one that has yet to be judged.
+    pub(crate) fn start_afresh(&mut self) {
+        for slot in self.slots.iter_mut().filter(|slot| !matches!(slot.state, State::Answered(_))) {
+            (slot.state, slot.starts, slot.approval) = (State::Waiting, 0, Approval::NotAsked);
+        }
+    }
+
+    /// The results in call order, once every call has one, and the moves of those that succeeded.
+    /// That closes the turn.
+    pub(crate) fn take_results(&mut self) -> Option<(Vec<ToolResult>, Vec<ContextMove>)> {
         // Later calls are answered last, so an unfinished turn shows at once from this end.
         if !self.is_open()
             || !self.slots.iter().rev().all(|slot| matches!(slot.state, State::Answered(_)))
         {
             return None;
         }
+        let succeeded = |slot: &&Slot| matches!(&slot.state, State::Answered(it) if !it.is_error);
+        let moves =
+            self.slots.iter().filter(succeeded).filter_map(Slot::context_move).cloned().collect();
         let results = core::mem::take(self).slots.into_iter().filter_map(|slot| match slot.state {
             State::Answered(result) => Some(result),
             State::Waiting | State::Running => None,
         });
-        Some(results.collect())
+        Some((results.collect(), moves))
     }
 
     fn set(&mut self, index: u32, state: State) {

@@ -34,26 +34,29 @@ structs! {
     Ceiling { cost, tokens }
     Charge { spent, unconfirmed }
     Check { command, baseline }
-    CheckReport { exit, output, altered }
+    CheckReport { exit, output, altered, snapshot }
     Ending { status, reason, check }
     Fault { kind, message, retry_after_ms }
     FileFact { path, change, version }
+    Fork { parent, root, tree, place, grant, ceiling }
     Grant { 0 }
     Image { media_type, base64 }
-    Intent { subject, needs, read_only, timeout_ms }
+    Intent { subject, needs, read_only, timeout_ms, context }
     Limits { turns, retries, check_retries, connect_ms, idle_ms, model_ms, tool_ms, check_ms }
     LongContext { above, rates }
     ModelSpec { provider, name, base_url, context_window, max_output, price, options }
     Money { 0 }
-    Place { workspace, temp, pass_env, sandbox }
+    Place { workspace, temp, pass_env, sandbox, snapshots, copy_of }
     Price { rates, long }
     Prompts { system, check_failed, repeating, cut_off, interrupted }
     Rates { input, cache_read, cache_write, output }
     Record { seq, time, event }
     Reservation { input_bound, output_limit, hold }
     Response { parts, finish, billing }
+    Restoration { purpose, folder, before, after }
+    Snapshot { tree, changes, unlisted, diff }
     Time { 0 }
-    ToolOutput { result, exit_code, files }
+    ToolOutput { result, exit_code, files, snapshot }
     ToolResult { text, images, is_error }
     ToolSpec { name, description, schema }
     ToolUse { id, name, arguments }
@@ -64,14 +67,20 @@ enums! {
     Access { Read, Write, Execute }
     Action { Model(_), Tool { index }, Check }
     Assessment { Valid(_), Invalid(_) }
+    Autonomy { Auto, ReadOnly, Ask, Edit }
     Billing { Nothing, Final(_), Open(_) }
     Capability { Read(_), Write(_), Execute, Tool(_), Model(_) }
     Change { Created, Modified, Deleted }
     CheckExit { Code(_), Stopped, NotRun }
     Containment { Basic, InProcess }
+    ContextMove { Checkpoint { name }, Rewind { name, note } }
     Event {
         RunStarted { objective, settings, seed },
         RunResumed { message, settings },
+        RunForked(_),
+        FilesRecorded { snapshot, job_ran },
+        FilesRestored(_),
+        ContextRewound { keep, note },
         RunSteered { message },
         RunCancelled {},
         RunWoke {},
@@ -97,6 +106,9 @@ enums! {
     Input {
         Start { objective, settings, seed },
         Resume { message, settings },
+        Fork(_),
+        Files { snapshot, job_ran },
+        Restore(_),
         Steer(_),
         Cancel,
         Answer { request, digest, approved },
@@ -106,6 +118,7 @@ enums! {
     NoteKind { CheckFailed, Repeating, CutOff }
     Outcome { Model { response, assessments }, Tool(_), Check(_), Lost { told } }
     Part { ToolUse(_), Text(_), Reasoning { text, opaque } }
+    Purpose { Undo { to }, Merge, Unmerge { to } }
     Refusal { Denied, Declined, Invalid, CutOff, Skipped, OverBudget }
     Status { Verified, Unverified, Failed, CheckFailed, OutOfBudget, Parked, Interrupted }
     WarningKind { ContextTruncated, UsageMissing, HoldExceeded }
@@ -133,6 +146,7 @@ impl Draw for Settings {
             tools: mostly(u, tools).into(),
             grant: mostly(u, Grant(grant)),
             ask: any(u),
+            autonomy: mostly(u, Autonomy::Auto),
             check: any(u),
             ceiling: any(u),
             limits: mostly(u, Limits::default()),

@@ -182,6 +182,7 @@ impl Terms {
             tools: TOOLS.map(tool).into(),
             grant: Grant(grant),
             ask: Grant(self.policy.ask.clone()),
+            autonomy: Default::default(),
             check: self.verify.then(|| Check { command: "check".into(), baseline: "".into() }),
             ceiling: self.ceiling(),
             limits: Limits {

@@ -1,4 +1,7 @@
-//! A record with its content: `{"bundle": 1, "entries": [entry…], "checkpoint": bytes}`.
+//! A record with its content: `{"bundle": 1, "earlier": [[entry…]…], "entries": [entry…], "checkpoint": bytes}`.
+//!
+//! `earlier` has what a fork inherits from each ancestor, the oldest first. Each is bound by the root in
+//! the first event of the next.
 //!
 //! An entry is `[envelope, salt, body, [blob…]]`. Its blobs are those that its body is the first to
 //! name, in that order, so a bundle has one encoding and no byte that the signature does not bind.
@@ -11,9 +14,9 @@ use sha2::{Digest, Sha256};
 use crate::cbor::{Flaw, Major, Value, Writer};
 use crate::failure::require;
 use crate::profile::{self, Place};
-use crate::record::Events;
+use crate::record::{Events, Tip};
 use crate::source::{Error, Source};
-use crate::{Event, Failure, Hash, Keyring, Kind, Report};
+use crate::{Code, Event, Failure, Hash, Keyring, Kind, Report};
 
 /// The longest body. Its long texts are in blobs.
 pub const MOST_BODY_BYTES: u64 = 64 << 20;
@@ -21,9 +24,14 @@ pub const MOST_BODY_BYTES: u64 = 64 << 20;
 pub const MOST_BLOB_BYTES: u64 = 1 << 30;
 const VERSION: u64 = 1;
 
-/// Begins a bundle of `count` entries. [`record::finish`](crate::record::finish) ends it.
-pub fn start(to: &mut Writer, count: u64) {
-    to.map(3).text("bundle").unsigned(VERSION).text("entries").array(count);
+/// Begins a bundle. An array of entries follows for each of its `ancestors`, and then [`start_own`].
+pub fn start(to: &mut Writer, ancestors: u64) {
+    to.map(4).text("bundle").unsigned(VERSION).text("earlier").array(ancestors);
+}
+
+/// Begins the run's own `count` entries. [`record::finish`](crate::record::finish) follows them.
+pub fn start_own(to: &mut Writer, count: u64) {
+    to.text("entries").array(count);
 }
 
 /// The blobs that a bundle holds so far.
@@ -90,19 +98,52 @@ pub(crate) fn verify(source: &mut Source<impl Read>, keyring: &Keyring) -> Resul
         RecordDecode,
         "this verifier cannot read bundle version {version}"
     );
-    let mut blobs = Blobs::default();
-    let mut begun = false;
-    let events = Events::read(
-        container.field("entries")?,
+    let (mut blobs, mut parent) = (Blobs::default(), None);
+    let earlier = container.field("earlier")?;
+    for _ in 0..earlier.head(Major::Array)? {
+        parent = Some(read_run(earlier, &mut blobs, parent)?.tip()?);
+    }
+    read_run(container.field("entries")?, &mut blobs, parent)?.seal(
+        Kind::Bundle,
+        container,
+        keyring,
+    )
+}
+
+fn read_run<R: Read>(
+    source: &mut Source<R>,
+    blobs: &mut Blobs,
+    parent: Option<Tip>,
+) -> Result<Events, Error> {
+    let mut first = Some(parent);
+    Events::read(
+        source,
         |source| {
             if source.head(Major::Array)? == 4 { Ok(()) } else { Err(Flaw::WrongFields.into()) }
         },
         |source, (event, envelope)| {
-            // Without its start, the run would be held to none of flynn's rules.
-            begun = begun || profile::is_declared_by(event);
-            require!(begun, SizeMismatch, "the run's start is missing before it");
+            first.take().map(|parent| check_start(event, parent)).transpose()?;
             blobs.check_entry(source, (event, envelope))
         },
-    )?;
-    events.seal(Kind::Bundle, container, keyring)
+    )
+}
+
+/// Without its start, a run would be held to none of flynn's rules.
+fn check_start(first: &Event<'_>, parent: Option<Tip>) -> Result<(), Failure> {
+    let Some(Tip { stream, due, root }) = parent else {
+        require!(
+            first.seq == 1 && profile::is_declared_by(first),
+            SizeMismatch,
+            "the run's start is missing before it"
+        );
+        return Ok(());
+    };
+    let named = ["parent", "root"].map(|key| first.payload.get(key).and_then(Value::text));
+    if first.kind != "run.forked"
+        || first.seq != due
+        || named != [Some(&*stream), Some(&hex::encode(root))]
+    {
+        return Err(Code::RootMismatch.because("it is not a fork of the events before it"));
+    }
+    Ok(())
 }

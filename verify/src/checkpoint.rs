@@ -66,6 +66,11 @@ impl Checkpoint {
         Ok(Signed { checkpoint, key, bytes: bytes.into() })
     }
 
+    /// The key that a checkpoint of flynn's says it was signed with. That is no reason to trust it.
+    pub fn named_key(bytes: &[u8]) -> Option<PublicKey> {
+        str::from_utf8(key_id(parts(bytes).ok()?[0]).ok()?).ok()?.parse().ok()
+    }
+
     fn read(payload: &[u8]) -> Result<Self, Flaw> {
         let mut reader = Reader::new(payload);
         if reader.head()?.of(Major::Map)? != 3 {

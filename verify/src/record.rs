@@ -7,7 +7,7 @@ use crate::failure::require;
 use crate::hashing::{self, Batch, Hashed};
 use crate::rules::Rules;
 use crate::source::{Container, Error, Source};
-use crate::{Chain, Checkpoint, Code, Event, Failure, Keyring, Kind, Report, checkpoint};
+use crate::{Chain, Checkpoint, Code, Event, Failure, Hash, Keyring, Kind, Report, checkpoint};
 
 /// The longest event.
 pub const MOST_EVENT_BYTES: u64 = 16 << 20;
@@ -33,6 +33,13 @@ pub(crate) struct Events {
     chain: Chain,
     rules: Rules,
     hashed: Hashed,
+}
+
+/// Where an ancestor's events end.
+pub(crate) struct Tip {
+    pub(crate) stream: String,
+    pub(crate) due: i64,
+    pub(crate) root: Hash,
 }
 
 impl Events {
@@ -62,6 +69,15 @@ impl Events {
             Ok::<_, Error>(())
         })?;
         Ok(Self { chain, rules, hashed })
+    }
+
+    pub(crate) fn tip(self) -> Result<Tip, Failure> {
+        self.chain.finish()?;
+        Ok(Tip {
+            stream: self.chain.stream().into(),
+            due: self.chain.due(),
+            root: self.hashed.tree.root(),
+        })
     }
 
     /// Reads the rest of the container, and holds the events to its checkpoint.

@@ -51,6 +51,7 @@ pub fn settings() -> Settings {
             Capability::Execute,
         ]),
         ask: Grant::default(),
+        autonomy: Autonomy::Auto,
         check: None,
         ceiling: Ceiling { cost: Some(Money::usd(10)), tokens: None },
         limits: Limits::default(),
@@ -82,7 +83,7 @@ fn assess(call: &ToolUse) -> Assessment {
         subject,
         needs: vec![need],
         read_only: call.name == "read",
-        timeout_ms: None,
+        ..Intent::default()
     })
 }
 
@@ -173,7 +174,12 @@ impl Bench {
     }
 
     pub fn finish_check(&mut self, exit: CheckExit) -> Vec<&'static str> {
-        let report = CheckReport { exit, output: "CHECK OUTPUT".into(), altered: Vec::new() };
+        let report = CheckReport {
+            exit,
+            output: "CHECK OUTPUT".into(),
+            altered: Vec::new(),
+            snapshot: None,
+        };
         let call = self.checks.pop().unwrap();
         self.feed(Input::Done(call, Outcome::Check(report)))
     }

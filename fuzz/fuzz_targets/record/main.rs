@@ -184,7 +184,8 @@ impl Log {
                 self.entries.iter().for_each(|entry| _ = to.bytes(&entry.envelope));
             }
             Form::Bundle => {
-                bundle::start(&mut to, size);
+                bundle::start(&mut to, 0);
+ bundle::start_own(&mut to, size);
                 let mut named = bundle::Blobs::default();
                 for Entry { envelope, salt, body } in &self.entries {
                     for digest in named.start_entry(&mut to, [envelope, salt, body]).ok()? {

@@ -81,6 +81,7 @@ impl Session {
             exit: CheckExit::NotRun,
             output: why.into(),
             altered: Vec::new(),
+            snapshot: None,
         };
         let Some(shell) = &self.shell else {
             return Outcome::Check(not_run("there is no sandbox".into()));
@@ -96,6 +97,7 @@ impl Session {
                 exit: builtin::exit_code(finished.exit).map_or(CheckExit::Stopped, CheckExit::Code),
                 output: finished.output.text.into(),
                 altered,
+                snapshot: None,
             },
             Err(error) => not_run(error.to_string()),
         })

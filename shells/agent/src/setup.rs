@@ -45,7 +45,14 @@ pub(crate) fn session(
     let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
     let shell = sandbox(config, policy)?;
     let sandbox = if shell.is_some() { Containment::Basic } else { Containment::InProcess };
-    let place = Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox };
+    let place = Place {
+        workspace,
+        temp,
+        pass_env: config.pass_env.clone(),
+        sandbox,
+        snapshots: false,
+        copy_of: None,
+    };
     let workspace = Path::new(&place.workspace);
 
     let (specs, tools): (Vec<_>, Vec<_>) =
@@ -71,6 +78,7 @@ pub(crate) fn session(
         tools: specs.into(),
         grant,
         ask: Grant::default(),
+        autonomy: Default::default(),
         check,
         ceiling,
         limits,

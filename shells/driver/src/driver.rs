@@ -7,7 +7,7 @@ use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use crate::sealer::Sealer;
-use crate::{Batch, Entry, Lease, Log, LogError, RunId, Summary, history};
+use crate::{Batch, Entry, Lease, Log, LogError, RunId, Summary, past};
 
 /// The only writer of one run.
 pub struct Driver {
@@ -35,14 +35,33 @@ impl Driver {
     ///
     /// A history that does not match its seal is refused: the next seal would vouch for it.
     pub fn open(log: Arc<dyn Log>, run: RunId, entropy: [u8; 32]) -> Result<Self, LogError> {
+        Self::open_watching(log, run, entropy, drop)
+    }
+
+    /// Like [`open`](Self::open), and hands each event to `watch`.
+    pub fn open_watching(
+        log: Arc<dyn Log>,
+        run: RunId,
+        entropy: [u8; 32],
+        mut watch: impl FnMut(Record),
+    ) -> Result<Self, LogError> {
         let mut driver = Self::create(log, run, entropy)?;
-        history::visit(&*driver.log, run, |entry, record| {
-            driver.sealer.add(entry);
+        past::read_sealed(&*driver.log, run, &mut driver.sealer, |_, _, record| {
             driver.mission.apply(&record);
+            watch(record);
         })?;
-        let seal = driver.log.seals(run)?.pop().ok_or(LogError::NotFound(run))?;
-        driver.sealer.check(&seal).map_err(|failure| LogError::Unsealed { run, failure })?;
         Ok(driver)
+    }
+
+    /// Takes the lease of a new run that goes on from `inherited`, which is another run's state at
+    /// one of its events. The first input must be [`Input::Fork`].
+    pub fn fork(
+        log: Arc<dyn Log>,
+        run: RunId,
+        entropy: [u8; 32],
+        inherited: Mission,
+    ) -> Result<Self, LogError> {
+        Ok(Self { mission: inherited, ..Self::create(log, run, entropy)? })
     }
 
     /// The run.

@@ -25,7 +25,7 @@ pub trait Log: Send + Sync {
     /// The summary from the run's latest batch.
     fn summary(&self, run: RunId) -> Result<Option<Summary>, LogError>;
 
-    /// Up to `most` of the run's entries, from the one whose `seq` is `from`.
+    /// Up to `most` of the run's own entries, from the one whose `seq` is `from`.
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError>;
 
     /// The seal of the run's latest batch, after those of the earlier batches at which it had

@@ -48,7 +48,7 @@ impl Log for MemoryLog {
         let run = batch.summary.run;
         let mut contents = self.contents();
         let stream = contents.streams.entry(run).or_default();
-        if stream.len() as u64 != batch.after {
+        if batch.summary.inherited() + stream.len() as u64 != batch.after {
             return Err(LogError::Conflict(run));
         }
         stream.extend(batch.entries);
@@ -68,7 +68,8 @@ impl Log for MemoryLog {
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
         let contents = self.contents();
         let stream = contents.streams.get(&run).map_or(&[][..], Vec::as_slice);
-        Ok(stream.iter().skip(from.saturating_sub(1) as usize).take(most).cloned().collect())
+        let first = contents.summaries.get(&run).map_or(0, Summary::inherited) + 1;
+        Ok(stream.iter().skip(from.saturating_sub(first) as usize).take(most).cloned().collect())
     }
 
     fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {

@@ -2,7 +2,7 @@
 
 use flynn_verify::profile::{self, Link};
 use flynn_verify::tree::{self, Tree};
-use flynn_verify::{Checkpoint, Code, Failure};
+use flynn_verify::{Checkpoint, Code, Failure, Hash};
 
 use crate::{Entry, Keys, RunId, Seal};
 
@@ -19,10 +19,21 @@ impl Sealer {
         Self { stream: run.to_string(), link: None, tree: Tree::default(), keys }
     }
 
-    pub(crate) fn add(&mut self, entry: &Entry) {
+    /// Begins again, for another run.
+    pub(crate) fn restart(&mut self, run: RunId) {
+        (self.stream, self.link, self.tree) = (run.to_string(), None, Tree::default());
+    }
+
+    pub(crate) fn root(&self) -> Hash {
+        self.tree.root()
+    }
+
+    /// Returns the entry's leaf.
+    pub(crate) fn add(&mut self, entry: &Entry) -> Hash {
         let leaf = tree::leaf(&entry.envelope);
         self.link = Some(profile::link(&leaf));
         self.tree.push(leaf);
+        leaf
     }
 
     pub(crate) fn sign(&self) -> Vec<u8> {

@@ -1,15 +1,17 @@
 //! What a run can show to someone else: its sealed record, and proofs about it.
 
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 
 use flynn_verify::{Code, Hash, Keyring, Kind, Report, proof, tree};
 
-use crate::{Log, LogError, RunId, Seal, export, history};
+use crate::history::Stretch;
+use crate::{Log, LogError, RunId, Seal, export};
 
 /// A run as of its latest seal. It needs no lease, so the run may be working.
 pub struct Spine<'a> {
     log: &'a dyn Log,
-    run: RunId,
+    own: Stretch,
     erased: bool,
     earlier: Vec<Seal>,
     latest: Seal,
@@ -18,10 +20,16 @@ pub struct Spine<'a> {
 impl<'a> Spine<'a> {
     /// Looks up the run's seals.
     pub fn of(log: &'a dyn Log, run: RunId) -> Result<Self, LogError> {
-        let erased = log.summary(run)?.ok_or(LogError::NotFound(run))?.erased;
+        let summary = log.summary(run)?.ok_or(LogError::NotFound(run))?;
         let mut earlier = log.seals(run)?;
         let latest = earlier.pop().ok_or(LogError::NotFound(run))?;
-        Ok(Self { log, run, erased, earlier, latest })
+        let own = Stretch { run, inherited: summary.inherited(), last: latest.seq };
+        Ok(Self { log, own, erased: summary.erased, earlier, latest })
+    }
+
+    /// The run's own events, which leaves out those that a fork inherits.
+    pub fn events(&self) -> RangeInclusive<u64> {
+        self.own.inherited + 1..=self.own.last
     }
 
     /// The seal that everything here rests on.
@@ -36,23 +44,25 @@ impl<'a> Spine<'a> {
 
     /// The Provetrail record, which holds no prompt, command, path or output.
     pub fn record(&self) -> impl Read + '_ {
-        export::export(self.log, self.run, &self.latest, false)
+        export::record(self.log, self.own, &self.latest.checkpoint)
     }
 
-    /// The record with all its content.
+    /// The record with all its content, and that of the events that it inherits.
     pub fn bundle(&self) -> Result<impl Read + '_, LogError> {
-        if self.erased {
-            return Err(LogError::Erased(self.run));
-        }
-        Ok(export::export(self.log, self.run, &self.latest, true))
+        let lineage = Stretch::lineage(self.log, self.own.run, Some(self.own.last))?;
+        Ok(export::bundle(self.log, lineage, &self.latest.checkpoint))
     }
 
     /// Verifies what is stored, content included unless it was erased.
     pub fn verify(&self, keyring: &Keyring) -> Result<Report, LogError> {
-        let kind = if self.erased { Kind::Record } else { Kind::Bundle };
-        let stored = export::export(self.log, self.run, &self.latest, !self.erased);
+        let (kind, stored): (_, Box<dyn Read>) = match self.erased {
+            true => (Kind::Record, Box::new(self.record())),
+            false => (Kind::Bundle, Box::new(self.bundle()?)),
+        };
         let failure = match flynn_verify::verify_as(kind, stored, keyring).map_err(log_error) {
-            Ok(report) if report.stream.as_ref().is_none_or(|it| *it == self.run.to_string()) => {
+            Ok(report)
+                if report.stream.as_ref().is_none_or(|it| *it == self.own.run.to_string()) =>
+            {
                 return Ok(report);
             }
             Ok(_) => Code::StreamMismatch.because("the stored record is another run's"),
@@ -67,24 +77,33 @@ impl<'a> Spine<'a> {
 
     /// The proof that event `seq` is under the latest seal; `None` if there is no such event.
     pub fn prove_event(&self, seq: u64) -> Result<Option<Vec<u8>>, LogError> {
-        if !(1..=self.latest.seq).contains(&seq) {
+        if !self.events().contains(&seq) {
             return Ok(None);
         }
-        let (leaves, entry) = (self.leaves()?, self.log.entries(self.run, seq, 1)?.pop());
+        let (leaves, entry) = (self.leaves()?, self.log.entries(self.own.run, seq, 1)?.pop());
         Ok(entry.and_then(|it| {
-            proof::of_event(&leaves, seq - 1, &it.envelope, &self.latest.checkpoint)
+            proof::of_event(
+                &leaves,
+                seq - self.events().start(),
+                &it.envelope,
+                &self.latest.checkpoint,
+            )
         }))
     }
 
     /// The proof that the latest seal extends `earlier`; `None` if that covers more events.
     pub fn prove_extends(&self, earlier: &Seal) -> Result<Option<Vec<u8>>, LogError> {
         let (before, after) = (&earlier.checkpoint, &self.latest.checkpoint);
-        Ok(proof::of_consistency(&self.leaves()?, earlier.seq, before, after))
+        Ok(proof::of_consistency(
+            &self.leaves()?,
+            earlier.seq.saturating_sub(self.own.inherited),
+            before,
+            after,
+        ))
     }
 
     fn leaves(&self) -> Result<Vec<Hash>, LogError> {
-        let entries = history::entries(self.log, self.run, self.latest.seq);
-        entries.map(|stored| Ok(tree::leaf(&stored?.1.envelope))).collect()
+        self.own.entries(self.log).map(|stored| Ok(tree::leaf(&stored?.1.envelope))).collect()
     }
 }
 

@@ -52,7 +52,7 @@ impl Summary {
             turns: mission.tally().turns,
             ledger: *mission.ledger(),
             erased: false,
-            parent: None,
+            parent: mission.parent().and_then(|(run, seq)| Some((run.parse().ok()?, seq))),
         }
     }
 

@@ -23,7 +23,11 @@ impl Heard {
     fn matters(&self, input: &Input) -> (String, Option<bool>) {
         let (what, matters) = match input {
             Input::Wake => return (String::new(), None),
-            Input::Start { .. } | Input::Resume { .. } => ("a launch".into(), true),
+            Input::Fork(_)
+            | Input::Files { .. }
+            | Input::Restore(_)
+            | Input::Start { .. }
+            | Input::Resume { .. } => ("a launch".into(), true),
             Input::Steer(_) => ("a message".into(), true),
             Input::Cancel => ("a cancel".into(), !self.halting),
             Input::Answer { request, digest, .. } => {

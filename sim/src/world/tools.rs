@@ -79,6 +79,11 @@ impl World {
 }
 
 fn check_done(call: CallId, exit: CheckExit) -> Input {
-    let report = CheckReport { exit, output: "The check's output.".into(), altered: Vec::new() };
+    let report = CheckReport {
+        exit,
+        output: "The check's output.".into(),
+        altered: Vec::new(),
+        snapshot: None,
+    };
     Input::Done(call, Outcome::Check(report))
 }

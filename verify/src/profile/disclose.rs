@@ -1,4 +1,4 @@
-//! All that an envelope shows of its body: numbers, flags, and words from closed lists.
+//! All that an envelope shows of its body: numbers, flags, ids, and words from closed lists.
 
 use crate::Actor;
 use crate::cbor::{Value, Writer};
@@ -20,6 +20,17 @@ impl<'a> Payload<'a> {
             "run.started" => {
                 self.word("profile", super::NAME);
                 self.terms(event.get("settings")?)?;
+                return Some(Actor::Human);
+            }
+            "run.forked" => {
+                self.word("profile", super::NAME);
+                self.copy_word("parent", event)?;
+                self.copy_word("root", event)?;
+                self.terms(event)?;
+                return Some(Actor::Human);
+            }
+            "files.restored" => {
+                self.word("purpose", variant(event.get("purpose")?)?.0);
                 return Some(Actor::Human);
             }
             "run.resumed" => {

@@ -11,7 +11,7 @@ pub(crate) type Amount = [u64; 2];
 /// What an event means to flynn's rules.
 #[derive(Clone, Copy)]
 pub(crate) enum Fact<'a> {
-    /// The run started or resumed, perhaps under new terms.
+    /// The run started, was forked or resumed, perhaps under new terms.
     Launched(Option<Terms>),
     /// It was told to stop.
     Halting,
@@ -51,6 +51,10 @@ pub(crate) enum Fact<'a> {
     Stopped {
         result: &'a str,
         check: Option<i64>,
+    },
+    /// The user had files changed while it was stopped.
+    Restored {
+        undone: bool,
     },
     Other,
 }
@@ -115,11 +119,12 @@ impl<'a> Fact<'a> {
             "run.resumed" if TERMS.iter().all(|key| payload.get(key).is_none()) => {
                 Self::Launched(None)
             }
-            "run.started" | "run.resumed" => Self::Launched(Some(Terms {
+            "run.started" | "run.forked" | "run.resumed" => Self::Launched(Some(Terms {
                 ceiling: if_any(payload, ["ceiling_cost", "ceiling_tokens"])?,
                 sandbox: containment(word("sandbox")?)?,
             })),
             "run.cancelled" | "run.halting" => Self::Halting,
+            "files.restored" => Self::Restored { undone: word("purpose")? == "undo" },
             "approval.requested" => Self::Asked { index: integer("index")? },
             "approval.answered" => {
                 Self::Answered { request: integer("request")?, approved: flag("approved")? }

@@ -107,7 +107,7 @@ impl Gates {
                     return Err(Code::GateContradiction.because(message));
                 }
             }
-            Fact::Checked { .. } | Fact::Other => {}
+            Fact::Checked { .. } | Fact::Restored { .. } | Fact::Other => {}
         }
         Ok(())
     }

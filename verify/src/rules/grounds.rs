@@ -12,6 +12,7 @@ pub(super) struct Grounds {
     writers: BTreeSet<i64>,
     latest: Option<Check>,
     succeeded: bool,
+    undone: bool,
 }
 
 struct Check {
@@ -26,7 +27,12 @@ struct Check {
 impl Grounds {
     pub(super) fn judge(&mut self, event: &Event<'_>, fact: Fact<'_>) -> Result<(), Failure> {
         let by_runtime = event.actor == Actor::System;
-        self.succeeded = false;
+        if let Fact::Restored { undone } = fact {
+            self.undone |= undone;
+            self.outdate(event.seq);
+            return Ok(());
+        }
+        (self.succeeded, self.undone) = (false, false);
         match fact {
             Fact::Started { call, action: Action::Check, .. } => {
                 require!(by_runtime, SelfGraded, "the runtime did not start this check");
@@ -82,7 +88,11 @@ impl Grounds {
     }
 
     pub(super) fn summary(&self) -> String {
-        if self.succeeded { ", run by the runtime after the last change" } else { "" }.into()
+        let parts = [
+            (self.succeeded, ", run by the runtime after the last change"),
+            (self.undone, "; the user has used undo since"),
+        ];
+        parts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect()
     }
 
     fn outdate(&mut self, seq: i64) {

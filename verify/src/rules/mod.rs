@@ -109,10 +109,11 @@ impl Rules {
 impl Flynn {
     fn judge(&mut self, event: &Event<'_>) -> Result<(), Failure> {
         let (fact, seq) = (Fact::of(event)?, event.seq);
+        let is_fork = event.kind == "run.forked";
         // The standard allows a window of a stream, but a ledger cannot be added up from one.
-        require!(seq - 1 == self.seq, SizeMismatch, "the event before it is missing");
+        require!(seq - 1 == self.seq || is_fork, SizeMismatch, "the event before it is missing");
         require!(
-            (seq == 1) == (event.kind == "run.started"),
+            (seq == 1) == (event.kind == "run.started") && (!is_fork || self.seq == 0),
             GateContradiction,
             "a run starts once, with its first event"
         );

@@ -76,7 +76,8 @@ impl Successes {
     #[inline]
     pub(super) fn note(&mut self, event: &Event<'_>) {
         let check = || event.payload.get("check").and_then(Value::integer);
-        self.outcome = None;
+        // An undo or a merge leaves a run as it stopped.
+        self.outcome.take_if(|_| event.kind != "files.restored");
         match event.kind {
             "check.recorded" => {
                 let passed = event.payload.get("passed").and_then(Value::flag) == Some(true);

@@ -186,7 +186,7 @@ pub fn bundle(entries: &[Entry]) -> Vec<u8> {
     };
     let checkpoint = bytes(seal(&envelopes(entries)));
     let entries: Value = entries.iter().map(entry).collect();
-    cbor(&json!({"bundle": 1, "entries": entries, "checkpoint": checkpoint}))
+    cbor(&json!({"bundle": 1, "earlier": [], "entries": entries, "checkpoint": checkpoint}))
 }
 
 /// One small sample of each kind, under the name that `--expect` takes.

@@ -15,7 +15,8 @@ const PLACE: Place<'_> = Place { stream: "s", seq: 1, time: 0, link: None };
 fn the_crate_writes_the_same_bundle() {
     let (run, mut to) = (small_run(), Writer::default());
     let mut blobs = flynn_verify::bundle::Blobs::default();
-    flynn_verify::bundle::start(&mut to, 3);
+    flynn_verify::bundle::start(&mut to, 0);
+    flynn_verify::bundle::start_own(&mut to, 3);
     for it in &run {
         let digests = blobs.start_entry(&mut to, [&it.envelope, &it.salt, &it.body]).unwrap();
         assert!(

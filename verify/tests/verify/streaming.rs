@@ -64,7 +64,7 @@ fn a_stated_length_is_not_believed() {
         (b"\xa2\x66events\x80\x6acheckpoint", 2, whole(RecordDecode)),
         (b"\xa5\x64size\x01\x65index\0\x69canonical", 2, whole(RecordDecode)),
         (b"\xa3\x65after\x40\x65proof", 4, whole(RecordDecode)),
-        (b"\xa3\x66bundle\x01\x67entries", 4, at(RecordDecode, 1)),
+        (b"\xa4\x66bundle\x01\x67earlier\x80\x67entries", 4, at(RecordDecode, 1)),
         (&before_body, 2, at(RecordDecode, 2)),
         (&up_to(body), 4, at(SizeMismatch, 2)),
         (&[up_to(body), vec![0x82]].concat(), 2, at(RecordDecode, 2)),

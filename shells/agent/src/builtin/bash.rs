@@ -54,6 +54,7 @@ impl Tool for Bash {
             timeout_ms: timeout
                 .filter(|seconds| *seconds > 0.0)
                 .map(|seconds| (seconds * 1e3) as u64),
+            context: None,
         })
     }
 

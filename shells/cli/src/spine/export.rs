@@ -32,16 +32,17 @@ pub fn proof(home: &Home, args: Prove, cwd: Option<&Path>, json: bool) -> Result
     let spine = Spine::of(&store, run)?;
     let (kind, proof) = match (args.event, &args.since_file) {
         (Some(seq), _) => (Kind::EventProof, spine.prove_event(seq)?),
-        (None, Some(file)) => {
-            (Kind::ConsistencyProof, spine.prove_extends(&seal_in(file, store.keys()?.trusted)?)?)
-        }
+        (None, Some(file)) => (
+            Kind::ConsistencyProof,
+            spine.prove_extends(&seal_in(file, &spine, store.keys()?.trusted)?)?,
+        ),
         (None, None) => {
             (Kind::ConsistencyProof, spine.prove_extends(seal_at(&spine, args.since)?)?)
         }
     };
-    let last = spine.latest().seq;
-    let proof =
-        proof.ok_or_else(|| Failure::usage(format!("run {run} has only events 1 to {last}")))?;
+    let (first, last) = spine.events().into_inner();
+    let proof = proof
+        .ok_or_else(|| Failure::usage(format!("run {run} has only events {first} to {last}")))?;
     Target { store: &store, run, out: &args.out, json }.write(kind, &proof[..])
 }
 
@@ -53,10 +54,13 @@ fn seal_at<'a>(spine: &'a Spine<'_>, seq: Option<u64>) -> Result<&'a Seal, Failu
     })
 }
 
-fn seal_in(file: &Path, keyring: Keyring) -> Result<Seal, Failure> {
+fn seal_in(file: &Path, spine: &Spine<'_>, keyring: Keyring) -> Result<Seal, Failure> {
     let demand = Demand { key: keyring.0, ..Demand::default() };
     let signed = intact(demand.verify(file).map_err(Failure::usage)?, &file.display().to_string())?;
-    Ok(Seal { seq: signed.checkpoint.size, checkpoint: signed.bytes })
+    Ok(Seal {
+        seq: signed.checkpoint.size.saturating_add(spine.events().start() - 1),
+        checkpoint: signed.bytes,
+    })
 }
 
 fn intact(report: Report, what: &str) -> Result<Signed, Failure> {
@@ -97,7 +101,7 @@ impl Target<'_> {
             );
         }
         terminal::tell(&format!(
-            "Wrote a {kind} for run {run}, sealed at event {events}. To check it:\n  flynn-verify FILE --key {key}"
+            "Wrote a {kind} for run {run}, under a seal over {events} events. To check it:\n  flynn-verify FILE --key {key}"
         ));
         Ok(())
     }

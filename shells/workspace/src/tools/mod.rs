@@ -98,7 +98,7 @@ impl Prepared {
         });
         let read_only = !matches!(*self.0, Call::Write(_) | Call::Edit(_));
         let need = if read_only { Capability::Read } else { Capability::Write };
-        Intent { subject, needs: vec![need(real.clone())], read_only, timeout_ms: None }
+        Intent { subject, needs: vec![need(real.clone())], read_only, ..Intent::default() }
     }
 
     /// Does the work, and blocks until it is done or `stop` is set.
