@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use flynn_driver::{Digest, Entry, RunId};
+use flynn_driver::{Digest, Entry, LogError, RunId};
 use heed::RoTxn;
 use sha2::{Digest as _, Sha256};
 
+use crate::refusal;
 use crate::rewrite::Filter;
 use crate::rows::{self, Head};
 use crate::tables::{ANYWHERE, Table, Tables};
@@ -28,6 +29,9 @@ pub(crate) struct Erasure {
 
 impl Erasure {
     pub(crate) fn plan(txn: &RoTxn<'_>, tables: &Tables, run: RunId) -> heed::Result<Self> {
+        if let Some((fork, _)) = tables.parents(txn)?.into_iter().find(|(_, it)| *it == run) {
+            return Err(refusal(LogError::Forked { run, fork }));
+        }
         let id = run.to_string().into_bytes();
         let number = number(txn, tables, &id)?;
         let kept_blobs = named_by_others(txn, tables, &number)?;
@@ -115,7 +119,7 @@ fn successors(
             successors.insert(workspace.to_vec(), None);
         }
     }
-    let recency = |head: &Head| (head.summary.updated, head.number);
+    let recency = |head: &Head| (!head.only_created, head.summary.updated, head.number);
     for row in tables[Table::Heads].iter(txn)? {
         let (run, row) = row?;
         if let Some(head) = Head::from_row(row).filter(|head| run != id && !head.summary.erased)

@@ -1,8 +1,10 @@
 //! flynn's log on LMDB, with blobs and leases. Many processes can share one [`Store`].
 
+mod append;
 mod blobs;
 mod environment;
 mod erasure;
+mod errors;
 mod generations;
 mod keys;
 mod lease;
@@ -12,10 +14,6 @@ mod rows;
 mod store;
 mod tables;
 
+use errors::{explain, failure, refusal};
 pub use keys::KeyFolder;
 pub use store::Store;
-
-/// A storage error that says where it happened.
-fn failure(path: &std::path::Path, cause: &dyn std::fmt::Display) -> flynn_driver::LogError {
-    flynn_driver::LogError::storage(format!("{}: {cause}", path.display()))
-}

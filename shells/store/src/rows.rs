@@ -1,6 +1,8 @@
 //! The bytes of the store's rows. LMDB has no checksums, so each row begins with one of ours.
 
-use flynn_driver::{Entry, Seal, Summary, cbor};
+use std::io;
+
+use flynn_driver::{Entry, RunId, Seal, Summary, cbor};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -11,6 +13,9 @@ pub(crate) struct Head {
     pub(crate) number: u64,
     /// How many rows the run has among the seals, so that a missing one is noticed.
     pub(crate) earlier_seals: u64,
+    /// A fork that has taken no step yet. It gives way to any other run as the latest.
+    #[serde(default)]
+    pub(crate) only_created: bool,
     pub(crate) summary: Summary,
     /// The latest. It is kept here because every step writes this row anyway.
     #[serde(skip)]
@@ -32,6 +37,11 @@ impl Head {
     pub(crate) fn into_seal(self) -> Seal {
         Seal { seq: self.summary.seq, checkpoint: self.checkpoint }
     }
+}
+
+pub(crate) fn run_id(bytes: &[u8]) -> heed::Result<RunId> {
+    let id = String::from_utf8_lossy(bytes).parse();
+    id.map_err(|_| io::Error::other("the index of runs is damaged").into())
 }
 
 /// The key of an entry or a seal: its run's number, and its place in the run.

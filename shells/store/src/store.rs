@@ -10,15 +10,16 @@ use flynn_driver::{Batch, Digest, Entry, Keys, Lease, Log, LogError, RunId, Seal
 use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
 
+use crate::append::put;
 use crate::blobs::Zstd;
 use crate::erasure::Erasure;
-use crate::failure;
 use crate::keys::KeyFolder;
 use crate::lease::Leases;
 use crate::lmdb::Lmdb;
 use crate::rewrite::rewrite;
-use crate::rows::{self, Head};
-use crate::tables::{ANYWHERE, Handle, Table, Tables};
+use crate::rows::{self, run_id};
+use crate::tables::{ANYWHERE, Table, Tables};
+use crate::{explain, failure, refusal};
 
 /// Runs on disk. Open a folder once in a process, and share the store.
 pub struct Store {
@@ -86,6 +87,7 @@ impl Store {
 
     /// Removes the run's content from the store's files: its bodies, its salts, the texts of its summary,
     /// and every blob that no other run names. Its envelopes and seals stay, and it still lists.
+    /// It fails with [`LogError::Forked`] until the run's forks are erased.
     ///
     /// This writes the whole store afresh, so it needs room for a copy, and writers wait for it.
     pub fn erase(&self, run: RunId) -> Result<(), LogError> {
@@ -96,14 +98,21 @@ impl Store {
             return Err(LogError::NotFound(run));
         }
         rewrite(&self.lmdb, |txn, tables| Erasure::plan(txn, tables, run))
-            .map_err(|cause| failure(&self.folder, &cause))
+            .map_err(|cause| explain(&self.folder, cause))
     }
 
-    fn read<T>(
+    pub(crate) fn read<T>(
         &self,
         work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
     ) -> Result<T, LogError> {
-        self.lmdb.read(work).map_err(|cause| failure(&self.folder, &cause))
+        self.lmdb.read(work).map_err(|cause| explain(&self.folder, cause))
+    }
+
+    pub(crate) fn write(
+        &self,
+        work: impl Fn(&mut RwTxn<'_>, &Tables) -> heed::Result<()>,
+    ) -> Result<(), LogError> {
+        self.lmdb.write(work).map_err(|cause| explain(&self.folder, cause))
     }
 }
 
@@ -112,7 +121,7 @@ impl Log for Store {
         let lease = self.leases.take(run)?;
         // A writer that dies at the very end of a commit leaves it hidden from readers until the next
         // write transaction begins. The new owner must see it.
-        self.lmdb.write(|_, _| Ok(())).map_err(|cause| failure(&self.folder, &cause))?;
+        self.write(|_, _| Ok(()))?;
         Ok(lease)
     }
 
@@ -121,8 +130,7 @@ impl Log for Store {
         let packed: io::Result<Vec<_>> =
             batch.blobs.iter().map(|blob| self.zstd.pack(&blob.content)).collect();
         let packed = packed.map_err(LogError::storage)?;
-        let stored = self.lmdb.write(|txn, tables| put(txn, tables, &batch, &packed));
-        stored.map_err(|cause| failure(&self.folder, &cause))?
+        self.write(|txn, tables| put(txn, tables, &batch, &packed))
     }
 
     fn keys(&self) -> Result<Keys, LogError> {
@@ -134,29 +142,30 @@ impl Log for Store {
     }
 
     fn summary(&self, run: RunId) -> Result<Option<Summary>, LogError> {
-        self.read(|txn, tables| Ok(head(txn, tables, run)?.map(|head| head.summary)))
+        self.read(|txn, tables| Ok(tables.head(txn, run)?.map(|head| head.summary)))
     }
 
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
-        let entries: Vec<Option<Entry>> = self.read(|txn, tables| {
-            let Some(Head { number, .. }) = head(txn, tables, run)? else { return Ok(Vec::new()) };
-            let (first, last) = (rows::key(number, from), rows::key(number, u64::MAX));
+        let damaged = |seq| {
+            refusal(LogError::Damaged { run, seq, why: "it does not match its checksum".into() })
+        };
+        self.read(|txn, tables| {
+            let Some(head) = tables.head(txn, run)? else { return Ok(Vec::new()) };
+            // What a fork inherits is stored with its ancestors.
+            let from = from.max(head.summary.inherited() + 1);
+            let (first, last) = (rows::key(head.number, from), rows::key(head.number, u64::MAX));
             let range = (Bound::Included(&first[..]), Bound::Included(&last[..]));
-            tables[Table::Entries]
-                .range(txn, &range)?
-                .take(most)
-                .map(|row| Ok(rows::entry_from_row(row?.1)))
+            (from..=u64::MAX)
+                .zip(tables[Table::Entries].range(txn, &range)?.take(most))
+                .map(|(seq, row)| rows::entry_from_row(row?.1).ok_or_else(|| damaged(seq)))
                 .collect()
-        })?;
-        let damaged =
-            |seq| LogError::Damaged { run, seq, why: "it does not match its checksum".into() };
-        (from..).zip(entries).map(|(seq, entry)| entry.ok_or_else(|| damaged(seq))).collect()
+        })
     }
 
     fn seals(&self, run: RunId) -> Result<Vec<Seal>, LogError> {
         let damaged = || io::Error::other(format!("a seal of run {run} is damaged"));
         self.read(|txn, tables| {
-            let Some(head) = head(txn, tables, run)? else { return Ok(Vec::new()) };
+            let Some(head) = tables.head(txn, run)? else { return Ok(Vec::new()) };
             let mut seals = Vec::new();
             for place in 0..head.earlier_seals {
                 let row = tables[Table::Seals].get(txn, &rows::key(head.number, place))?;
@@ -175,69 +184,4 @@ impl Log for Store {
                 .transpose()?)
         })
     }
-}
-
-fn head(txn: &RoTxn<'_>, tables: &Tables, run: RunId) -> heed::Result<Option<Head>> {
-    let row = tables[Table::Heads].get(txn, run.to_string().as_bytes())?;
-    let damaged = || io::Error::other(format!("the summary of run {run} is damaged")).into();
-    row.map(|row| Head::from_row(row).ok_or_else(damaged)).transpose()
-}
-
-/// The inner error is a refusal, for which nothing was written.
-fn put(
-    txn: &mut RwTxn<'_>,
-    tables: &Tables,
-    batch: &Batch,
-    packed: &[Vec<u8>],
-) -> heed::Result<Result<(), LogError>> {
-    let summary = batch.summary.clone();
-    let id = summary.run.to_string().into_bytes();
-    let earlier = head(txn, tables, summary.run)?;
-    if earlier.as_ref().is_some_and(|head| head.summary.erased) {
-        return Ok(Err(LogError::Erased(summary.run)));
-    }
-    if earlier.as_ref().map_or(0, |head| head.summary.seq) != batch.after {
-        return Ok(Err(LogError::Conflict(summary.run)));
-    }
-    let (number, earlier_seals) = match earlier {
-        Some(head) if head.summary.status.is_some() => {
-            let (number, place) = (head.number, head.earlier_seals);
-            let row = rows::seal_to_row(&head.into_seal());
-            tables[Table::Seals].put(txn, &rows::key(number, place), &row)?;
-            (number, place + 1)
-        }
-        Some(head) => (head.number, head.earlier_seals),
-        None => {
-            let number = tables[Table::Order].len(txn)?;
-            tables[Table::Order].put(txn, &number.to_be_bytes(), &id)?;
-            (number, 0)
-        }
-    };
-    for key in [ANYWHERE, &Sha256::digest(&summary.workspace)] {
-        put_if_different(tables[Table::Latest], txn, key, &id)?;
-    }
-    for (blob, packed) in batch.blobs.iter().zip(packed) {
-        put_if_different(tables[Table::Blobs], txn, &blob.digest, packed)?;
-    }
-    for (seq, entry) in (batch.after + 1..).zip(&batch.entries) {
-        tables[Table::Entries].put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
-    }
-    let head = Head { number, earlier_seals, summary, checkpoint: batch.checkpoint.clone() };
-    tables[Table::Heads].put(txn, &id, &head.to_row()?)?;
-    Ok(Ok(()))
-}
-
-/// Spares the commit a page that would not change.
-fn put_if_different(
-    table: Handle,
-    txn: &mut RwTxn<'_>,
-    key: &[u8],
-    value: &[u8],
-) -> heed::Result<()> {
-    if table.get(txn, key)? == Some(value) { Ok(()) } else { table.put(txn, key, value) }
-}
-
-fn run_id(bytes: &[u8]) -> heed::Result<RunId> {
-    let id = String::from_utf8_lossy(bytes).parse();
-    id.map_err(|_| io::Error::other("the index of runs is damaged").into())
 }

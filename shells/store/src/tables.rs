@@ -1,9 +1,15 @@
 //! The store's tables.
 
+use std::collections::BTreeMap;
+use std::io;
 use std::ops::Index;
 
-use heed::Database;
+use flynn_driver::{LogError, RunId, Summary};
 use heed::types::Bytes;
+use heed::{Database, RoTxn, RwTxn};
+
+use crate::refusal;
+use crate::rows::Head;
 
 /// Declares [`Table`] and its list together, so that a rewrite cannot miss a table.
 macro_rules! tables {
@@ -42,6 +48,56 @@ pub(crate) type Handle = Database<'static, Bytes, Bytes>;
 
 /// A handle for each table. They are good only in the environment that opened them.
 pub(crate) struct Tables(pub(crate) [Handle; TABLES.len()]);
+
+impl Tables {
+    pub(crate) fn has(&self, txn: &RoTxn<'_>, table: Table, key: &[u8]) -> heed::Result<bool> {
+        Ok(self[table].get(txn, key)?.is_some())
+    }
+
+    /// Spares the commit a page that would not change.
+    pub(crate) fn put_if_different(
+        &self,
+        txn: &mut RwTxn<'_>,
+        table: Table,
+        key: &[u8],
+        row: &[u8],
+    ) -> heed::Result<()> {
+        if self[table].get(txn, key)? == Some(row) {
+            Ok(())
+        } else {
+            self[table].put(txn, key, row)
+        }
+    }
+
+    pub(crate) fn head(&self, txn: &RoTxn<'_>, run: RunId) -> heed::Result<Option<Head>> {
+        let row = self[Table::Heads].get(txn, run.to_string().as_bytes())?;
+        let damaged = || io::Error::other(format!("the summary of run {run} is damaged")).into();
+        row.map(|row| Head::from_row(row).ok_or_else(damaged)).transpose()
+    }
+
+    /// Refuses a run that is absent or erased.
+    pub(crate) fn living(&self, txn: &RoTxn<'_>, run: RunId) -> heed::Result<Summary> {
+        match self.head(txn, run)? {
+            None => Err(refusal(LogError::NotFound(run))),
+            Some(head) if head.summary.erased => Err(refusal(LogError::Erased(run))),
+            Some(head) => Ok(head.summary),
+        }
+    }
+
+    /// Each fork that is not erased, and its parent. One whose head is damaged cannot be known.
+    pub(crate) fn parents(&self, txn: &RoTxn<'_>) -> heed::Result<BTreeMap<RunId, RunId>> {
+        let mut parents = BTreeMap::new();
+        for row in self[Table::Heads].iter(txn)? {
+            if let Some(Head { summary, .. }) = Head::from_row(row?.1)
+                && let Some((parent, _)) = summary.parent
+                && !summary.erased
+            {
+                parents.insert(summary.run, parent);
+            }
+        }
+        Ok(parents)
+    }
+}
 
 impl Index<Table> for Tables {
     type Output = Handle;

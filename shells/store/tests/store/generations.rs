@@ -18,12 +18,12 @@ fn leftovers_go_at_the_next_open_or_erase_and_nothing_else_does() {
     store.append(batch(run, "/", 0, 1)).unwrap();
     ["draft", "keys", "data-07"].into_iter().for_each(plant);
     store.erase(run).unwrap();
-    assert_eq!(names(dir.path()), ["data-07", "data-2", "keys", "leases"]);
+    assert_eq!(data_folders(dir.path()), ["data-07", "data-2", "keys"]);
     drop(store);
 
     ["draft", "data-1"].into_iter().for_each(plant);
     assert_eq!(Store::open(dir.path()).unwrap().newest(9).unwrap(), [run]);
-    assert_eq!(names(dir.path()), ["data-07", "data-2", "keys", "leases"]);
+    assert_eq!(data_folders(dir.path()), ["data-07", "data-2", "keys"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod erasure;
+mod forks;
 mod generations;
 mod log;
 mod processes;
@@ -41,17 +42,39 @@ fn batch(run: RunId, workspace: &str, after: u64, count: u64) -> Batch {
     }
 }
 
+/// The first batch of a fork, with one entry.
+fn fork(run: RunId, parent: RunId, seq: u64) -> Batch {
+    let mut batch = batch(run, "/", seq, 1);
+    batch.summary.parent = Some((parent, seq));
+    batch
+}
+
+fn new_store() -> (tempfile::TempDir, Store) {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path()).unwrap();
+    (dir, store)
+}
+
+fn run(number: u64) -> RunId {
+    RunId::from_random(number)
+}
+
 fn id(text: &str) -> RunId {
     text.parse().unwrap()
 }
 
-/// What the store's folder holds.
+/// What a folder holds.
 fn names(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).unwrap();
     let mut names: Vec<_> =
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
+}
+
+/// What the store's folder holds besides its locks.
+fn data_folders(folder: &Path) -> Vec<String> {
+    names(folder).into_iter().filter(|name| name != "leases").collect()
 }
 
 fn data_file(folder: &Path) -> PathBuf {

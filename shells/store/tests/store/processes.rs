@@ -8,10 +8,6 @@ use std::{env, io, thread};
 
 use crate::*;
 
-fn run(number: u64) -> RunId {
-    RunId::from_random(number)
-}
-
 /// A child, which is killed if the test fails.
 struct Process(Child);
 
@@ -71,7 +67,7 @@ fn child() {
         }
         "run out" => {
             assert!(matches!(store.erase(run), Err(LogError::Storage(_))));
-            assert_eq!(names(&folder), ["data-1", "leases"]);
+            assert_eq!(data_folders(&folder), ["data-1"]);
             assert_eq!(store.entries(run, 1, 9).unwrap(), [entry(1)]);
         }
         _ => unreachable!(),
@@ -103,7 +99,7 @@ fn writers_lose_no_commit_to_erasers() {
     others.into_iter().for_each(Process::finish);
     assert!((3..=6).all(|number| seq(&store, run(number)) > 1));
     assert!((1..=2).all(|number| store.summary(run(number)).unwrap().unwrap().erased));
-    assert_eq!(names(dir.path()).len(), 2);
+    assert_eq!(data_folders(dir.path()).len(), 1);
 }
 
 #[test]
@@ -123,13 +119,13 @@ fn a_killed_eraser_leaves_a_whole_store() {
         // The range widens, so that a slow machine sees both outcomes too.
         thread::sleep(Duration::from_micros(rng.next_u64() % (4_000 + 300 * round)));
         drop(eraser);
-        leftovers += names(dir.path()).len() - 2;
+        leftovers += data_folders(dir.path()).len() - 1;
 
         // First as a process that had the store open all along, then as a new one.
         store.append(batch(run(0), "/", 49 + round, 1)).unwrap();
         drop(store);
         store = Store::open(dir.path()).unwrap();
-        assert_eq!(names(dir.path()).len(), 2);
+        assert_eq!(data_folders(dir.path()).len(), 1);
         assert_eq!(seq(&store, run(0)), 50 + round);
         assert_eq!(store.entries(run(0), 1, 50).unwrap(), kept.entries);
         assert!(store.blob(&[1; 32]).unwrap().unwrap() == blob);
