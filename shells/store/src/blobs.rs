@@ -1,17 +1,20 @@
-//! Compression of blobs. The contexts are kept, since making one costs more than a small blob does.
+//! Compression of blobs and objects. Contexts are kept, since making one costs more than a small blob
+//! does. Each thread takes one for itself.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use zstd::bulk::{Compressor, Decompressor};
+
+use crate::lock;
 
 /// The largest blob. It also stops a damaged size from asking for all memory.
 const MOST_BYTES: usize = 1 << 30;
 
 #[derive(Default)]
 pub(crate) struct Zstd {
-    compressor: Mutex<Compressor<'static>>,
-    decompressor: Mutex<Decompressor<'static>>,
+    compressors: Mutex<Vec<Compressor<'static>>>,
+    decompressors: Mutex<Vec<Decompressor<'static>>>,
 }
 
 impl Zstd {
@@ -19,7 +22,10 @@ impl Zstd {
         if content.len() > MOST_BYTES {
             return Err(io::Error::other("a text of more than 1 GiB cannot be stored"));
         }
-        self.compressor.lock().unwrap_or_else(PoisonError::into_inner).compress(content)
+        let mut packed = with_one(&self.compressors, |context| context.compress(content))?;
+        // It was given room for the worst case, and may wait in a buffer.
+        packed.shrink_to_fit();
+        Ok(packed)
     }
 
     pub(crate) fn unpack(&self, packed: &[u8]) -> io::Result<Vec<u8>> {
@@ -29,6 +35,13 @@ impl Zstd {
             .and_then(|size| usize::try_from(size).ok())
             .filter(|size| *size <= MOST_BYTES)
             .ok_or_else(|| io::Error::other("a blob's header is damaged"))?;
-        self.decompressor.lock().unwrap_or_else(PoisonError::into_inner).decompress(packed, size)
+        with_one(&self.decompressors, |context| context.decompress(packed, size))
     }
+}
+
+fn with_one<C: Default, T>(idle: &Mutex<Vec<C>>, work: impl FnOnce(&mut C) -> T) -> T {
+    let mut context = lock(idle).pop().unwrap_or_default();
+    let result = work(&mut context);
+    lock(idle).push(context);
+    result
 }

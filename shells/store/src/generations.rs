@@ -8,7 +8,9 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{FlockOperation, flock};
+use rustix::fs::FlockOperation;
+
+use crate::locks::Held;
 
 const PREFIX: &str = "data-";
 const DRAFT: &str = "draft";
@@ -25,8 +27,7 @@ impl Generations {
 
     /// Waits until nobody else is opening or replacing a generation.
     pub(crate) fn lock(&self) -> io::Result<Locked<'_>> {
-        let folder = File::open(&self.0)?;
-        rustix::io::retry_on_intr(|| flock(&folder, FlockOperation::LockExclusive))?;
+        let folder = Held::take(File::open(&self.0)?, FlockOperation::LockExclusive)?;
         Ok(Locked { generations: self, folder })
     }
 
@@ -38,7 +39,7 @@ impl Generations {
 /// The right to open, make and remove generations. It is a `flock`, which dies with its holder.
 pub(crate) struct Locked<'a> {
     generations: &'a Generations,
-    folder: File,
+    folder: Held,
 }
 
 impl Locked<'_> {
@@ -58,11 +59,11 @@ impl Locked<'_> {
         let older = found.into_iter().map(|generation| self.generations.path(generation));
         for leftover in older.chain(draft) {
             // A rename must be durable before the generation that it replaced is given up.
-            self.folder.sync_all()?;
+            self.folder.0.sync_all()?;
             fs::remove_dir_all(&leftover).map_err(|error| {
                 io::Error::other(format!("cannot remove {}: {error}", leftover.display()))
             })?;
-            self.folder.sync_all()?;
+            self.folder.0.sync_all()?;
         }
         current.map_or_else(|| make_folder(&self.generations.path(1)).map(|()| 1), Ok)
     }
@@ -79,13 +80,6 @@ impl Locked<'_> {
     /// without a [`tidy`](Self::tidy), which makes this durable too.
     pub(crate) fn replace(&self, generation: u64) -> io::Result<()> {
         fs::rename(self.generations.0.join(DRAFT), self.generations.path(after(generation)?))
-    }
-}
-
-impl Drop for Locked<'_> {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that another thread forked has the descriptor.
-        let _ = self.folder.unlock();
     }
 }
 

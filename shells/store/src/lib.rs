@@ -1,7 +1,9 @@
-//! flynn's log on LMDB, with blobs and leases. Many processes can share one [`Store`].
+//! flynn's log on LMDB, with blobs, snapshots and leases. Many processes can share one [`Store`].
 
 mod append;
+mod archive;
 mod blobs;
+mod deposit;
 mod environment;
 mod erasure;
 mod errors;
@@ -9,11 +11,19 @@ mod generations;
 mod keys;
 mod lease;
 mod lmdb;
+mod locks;
+mod objects;
 mod rewrite;
 mod rows;
 mod store;
 mod tables;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use errors::{explain, failure, refusal};
 pub use keys::KeyFolder;
 pub use store::Store;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,11 +1,13 @@
 //! Transactions on the store's current environment, whose map grows and which any process may replace.
 //!
-//! Locks are taken in this order: the one in [`Lmdb`], the generations', LMDB's own.
+//! Locks are taken in this order: a run's lease, the gate between deposits and rewrites, the one in
+//! [`Lmdb`], the generations', LMDB's own.
 
 use std::path::Path;
 use std::sync::PoisonError;
 #[cfg(not(all(test, flynn_loom)))]
 use std::sync::RwLock;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use heed::{Error, MdbError, RoTxn, RwTxn};
 #[cfg(all(test, flynn_loom))]
@@ -15,11 +17,15 @@ use crate::environment::{Environment, MAP_STEP};
 use crate::generations::Generations;
 use crate::tables::Tables;
 
+/// One in this many calls of [`Lmdb::find`] checks the generation even if it would have had a hit.
+const FINDS_PER_CHECK: u32 = 32;
+
 pub(crate) struct Lmdb {
     generations: Generations,
     /// Transactions hold the lock for reading. Resizing and reopening, which allow none, hold it for
     /// writing. `None` after either has failed; the next transaction opens the store again.
     open: RwLock<Option<Open>>,
+    finds: AtomicU32,
 }
 
 struct Open {
@@ -39,7 +45,7 @@ impl Lmdb {
     pub(crate) fn open(folder: &Path) -> heed::Result<Self> {
         let generations = Generations(std::path::absolute(folder)?);
         let open = RwLock::new(Some(open_current(&generations)?));
-        Ok(Self { generations, open })
+        Ok(Self { generations, open, finds: AtomicU32::new(1) })
     }
 
     pub(crate) fn read<T>(
@@ -52,6 +58,29 @@ impl Lmdb {
             }
             work(&*environment.env.read_txn()?, &environment.tables).map(Some)
         })
+    }
+
+    /// Reads the open environment, and spares the two system calls that would tell if it is current.
+    pub(crate) fn peek<T>(
+        &self,
+        work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
+    ) -> heed::Result<T> {
+        self.retrying(|Open { environment, .. }| {
+            work(&*environment.env.read_txn()?, &environment.tables).map(Some)
+        })
+    }
+
+    /// Reads content that is named by its digest, which is the same in every generation that has it.
+    pub(crate) fn find<T>(
+        &self,
+        work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<Option<T>>,
+    ) -> heed::Result<Option<T>> {
+        // Without a check now and then, a replaced file would stay open for as long as all were hits.
+        let is_due = self.finds.fetch_add(1, Ordering::Relaxed).is_multiple_of(FINDS_PER_CHECK);
+        if !is_due && let Some(found) = self.peek(&work)? {
+            return Ok(Some(found));
+        }
+        self.read(work)
     }
 
     /// Commits, with a sync, what `work` wrote. `work` may run more than once.

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use heed::{Error, MdbError, PutFlags, RoTxn, RwTxn};
 
+use crate::Store;
 use crate::environment::Environment;
-use crate::lmdb::Lmdb;
 use crate::tables::{Handle, TABLES, Table, Tables};
 
 /// LMDB holds a transaction's pages in memory, so the copy commits after about this much.
@@ -28,10 +28,11 @@ pub(crate) trait Filter {
 /// Replaces the store with a filtered copy. `plan` sees exactly what is copied, and may run more than
 /// once. Writers wait meanwhile; readers do not.
 pub(crate) fn rewrite<F: Filter>(
-    lmdb: &Lmdb,
+    store: &Store,
     plan: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<F>,
 ) -> heed::Result<()> {
-    lmdb.replace(|txn, old, draft| copy(txn, old, &plan(txn, &old.tables)?, draft))
+    let _no_deposit = store.locks.for_rewrite()?;
+    store.lmdb.replace(|txn, old, draft| copy(txn, old, &plan(txn, &old.tables)?, draft))
 }
 
 fn copy(

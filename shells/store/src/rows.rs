@@ -81,12 +81,12 @@ fn split_at_length(content: &[u8]) -> Option<(&[u8], &[u8])> {
 
 const CHECKSUM_BYTES: usize = 8;
 
-fn with_checksum(parts: &[&[u8]]) -> Vec<u8> {
+pub(crate) fn with_checksum(parts: &[&[u8]]) -> Vec<u8> {
     let content = parts.concat();
     [&Sha256::digest(&content)[..CHECKSUM_BYTES], &content].concat()
 }
 
-fn checked(row: &[u8]) -> Option<&[u8]> {
+pub(crate) fn checked(row: &[u8]) -> Option<&[u8]> {
     let (checksum, content) = row.split_at_checked(CHECKSUM_BYTES)?;
     (Sha256::digest(content)[..CHECKSUM_BYTES] == *checksum).then_some(content)
 }

@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use flynn_driver::{Batch, Digest, Entry, Keys, Lease, Log, LogError, RunId, Seal, Summary};
+use flynn_tree::Archive;
 use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
 
@@ -16,6 +17,7 @@ use crate::erasure::Erasure;
 use crate::keys::KeyFolder;
 use crate::lease::Leases;
 use crate::lmdb::Lmdb;
+use crate::locks::Locks;
 use crate::rewrite::rewrite;
 use crate::rows::{self, run_id};
 use crate::tables::{ANYWHERE, Table, Tables};
@@ -24,9 +26,10 @@ use crate::{explain, failure, refusal};
 /// Runs on disk. Open a folder once in a process, and share the store.
 pub struct Store {
     folder: PathBuf,
-    lmdb: Lmdb,
-    zstd: Zstd,
-    leases: Leases,
+    pub(crate) lmdb: Lmdb,
+    pub(crate) zstd: Zstd,
+    pub(crate) leases: Leases,
+    pub(crate) locks: Locks,
 }
 
 impl Store {
@@ -36,10 +39,12 @@ impl Store {
     }
 
     fn try_open(folder: &Path) -> heed::Result<Self> {
-        let leases = folder.join("leases");
-        DirBuilder::new().recursive(true).mode(0o700).create(&leases)?;
+        let (leases, locks) = (Leases(folder.join("leases")), Locks(folder.join("locks")));
+        for folder in [&leases.0, &locks.0] {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
         let lmdb = Lmdb::open(folder)?;
-        Ok(Self { folder: folder.into(), lmdb, zstd: Zstd::default(), leases: Leases(leases) })
+        Ok(Self { folder: folder.into(), lmdb, zstd: Zstd::default(), leases, locks })
     }
 
     /// The number of runs.
@@ -97,22 +102,26 @@ impl Store {
         if self.read(|txn, tables| Ok(tables[Table::Heads].get(txn, &id)?.is_none()))? {
             return Err(LogError::NotFound(run));
         }
-        rewrite(&self.lmdb, |txn, tables| Erasure::plan(txn, tables, run))
-            .map_err(|cause| explain(&self.folder, cause))
+        rewrite(self, |txn, tables| Erasure::plan(txn, tables, run))
+            .map_err(|cause| self.explain(cause))
     }
 
     pub(crate) fn read<T>(
         &self,
         work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
     ) -> Result<T, LogError> {
-        self.lmdb.read(work).map_err(|cause| explain(&self.folder, cause))
+        self.lmdb.read(work).map_err(|cause| self.explain(cause))
     }
 
     pub(crate) fn write(
         &self,
         work: impl Fn(&mut RwTxn<'_>, &Tables) -> heed::Result<()>,
     ) -> Result<(), LogError> {
-        self.lmdb.write(work).map_err(|cause| explain(&self.folder, cause))
+        self.lmdb.write(work).map_err(|cause| self.explain(cause))
+    }
+
+    pub(crate) fn explain(&self, cause: impl Into<heed::Error>) -> LogError {
+        explain(&self.folder, cause.into())
     }
 }
 
@@ -135,6 +144,10 @@ impl Log for Store {
 
     fn keys(&self) -> Result<Keys, LogError> {
         self.key_folder().load()
+    }
+
+    fn archive(&self) -> Option<&dyn Archive> {
+        Some(self)
     }
 
     fn folder(&self) -> Option<&Path> {
@@ -177,11 +190,12 @@ impl Log for Store {
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>, LogError> {
-        self.read(|txn, tables| {
+        let found = self.lmdb.find(|txn, tables| {
             Ok(tables[Table::Blobs]
                 .get(txn, digest)?
                 .map(|packed| self.zstd.unpack(packed))
                 .transpose()?)
-        })
+        });
+        found.map_err(|cause| self.explain(cause))
     }
 }

@@ -39,6 +39,14 @@ tables! {
     Seals = "seals",
     /// Digest to compressed content.
     Blobs = "blobs",
+    /// Lot number and object id to compressed content.
+    Objects = "objects",
+    /// Object id to lot number.
+    Lots = "lots",
+    /// Run id and the id of a tree that is kept for it, to nothing.
+    Pins = "pins",
+    /// The digest of a folder's path to the compressed cache of its last scan.
+    Indexes = "indexes",
 }
 
 /// The key, among the workspaces' keys in [`Table::Latest`], of the latest run of all.

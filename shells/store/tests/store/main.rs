@@ -8,6 +8,8 @@ mod generations;
 mod log;
 mod processes;
 mod seals;
+mod snapshots;
+mod trees;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -74,7 +76,7 @@ fn names(folder: &Path) -> Vec<String> {
 
 /// What the store's folder holds besides its locks.
 fn data_folders(folder: &Path) -> Vec<String> {
-    names(folder).into_iter().filter(|name| name != "leases").collect()
+    names(folder).into_iter().filter(|name| name != "leases" && name != "locks").collect()
 }
 
 fn data_file(folder: &Path) -> PathBuf {
