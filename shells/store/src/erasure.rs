@@ -1,42 +1,46 @@
 //! What a rewrite leaves out to erase one run.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 
-use flynn_driver::{Digest, Entry, LogError, RunId};
+use flynn_driver::{Entry, LogError, RunId};
 use heed::RoTxn;
 use sha2::{Digest as _, Sha256};
 
+use crate::environment::Environment;
+use crate::marks::Marks;
 use crate::refusal;
 use crate::rewrite::Filter;
 use crate::rows::{self, Head};
 use crate::tables::{ANYWHERE, Table, Tables};
-
-/// How a body begins to name a blob: CBOR for a string of 32 bytes.
-const DIGEST_HEAD: [u8; 2] = [0x58, 32];
 
 pub(crate) struct Erasure {
     /// The run's key among the heads.
     id: Vec<u8>,
     /// How the keys of its entries begin.
     number: Vec<u8>,
-    /// The blobs that other runs name.
-    kept_blobs: BTreeSet<Digest>,
+    /// What other runs need.
+    marks: Marks,
     /// For each workspace where the run is the latest, the run that takes its place, if any.
     successors: BTreeMap<Vec<u8>, Option<Head>>,
 }
 
 impl Erasure {
-    pub(crate) fn plan(txn: &RoTxn<'_>, tables: &Tables, run: RunId) -> heed::Result<Self> {
+    pub(crate) fn plan(
+        txn: &RoTxn<'_>,
+        environment: &Environment,
+        run: RunId,
+    ) -> heed::Result<Self> {
+        let tables = &environment.tables;
         if let Some((fork, _)) = tables.parents(txn)?.into_iter().find(|(_, it)| *it == run) {
             return Err(refusal(LogError::Forked { run, fork }));
         }
         let id = run.to_string().into_bytes();
         let number = number(txn, tables, &id)?;
-        let kept_blobs = named_by_others(txn, tables, &number)?;
+        let marks = Marks::new(txn, environment, [id.clone()].into(), Some(&number))?;
         let successors = successors(txn, tables, &id)?;
-        Ok(Self { id, number, kept_blobs, successors })
+        Ok(Self { id, number, marks, successors })
     }
 }
 
@@ -62,8 +66,9 @@ impl Filter for Erasure {
             Table::Latest if let Some(successor) = self.successors.get(key) => {
                 successor.as_ref().map(|head| head.summary.run.to_string().into_bytes().into())
             }
-            Table::Blobs if !self.kept_blobs.contains(key) => None,
-            _ => Some(row.into()),
+            Table::Labels if key == self.id => None,
+            Table::Labelled if row == self.id => None,
+            _ => self.marks.apply(table, key, row)?,
         })
     }
 }
@@ -80,30 +85,6 @@ fn number(txn: &RoTxn<'_>, tables: &Tables, id: &[u8]) -> heed::Result<Vec<u8>> 
         }
     }
     Err(io::Error::other("the run is too damaged for its entries to be found").into())
-}
-
-/// Looks at bytes and not at CBOR, which errs on the side of keeping and works on damaged rows too.
-fn named_by_others(
-    txn: &RoTxn<'_>,
-    tables: &Tables,
-    number: &[u8],
-) -> heed::Result<BTreeSet<Digest>> {
-    let mut named = BTreeSet::new();
-    for row in tables[Table::Entries].iter(txn)? {
-        let (key, row) = row?;
-        if key.starts_with(number) {
-            continue;
-        }
-        for window in row.array_windows::<34>() {
-            let [first, second, digest @ ..] = window;
-            // Every envelope has a digest too. Keeping those would take memory for each entry.
-            if [*first, *second] == DIGEST_HEAD && tables[Table::Blobs].get(txn, digest)?.is_some()
-            {
-                named.insert(*digest);
-            }
-        }
-    }
-    Ok(named)
 }
 
 /// A run that was resumed elsewhere can be the latest of several workspaces.

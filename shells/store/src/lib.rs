@@ -3,15 +3,18 @@
 mod append;
 mod archive;
 mod blobs;
+mod collection;
 mod deposit;
 mod environment;
 mod erasure;
 mod errors;
 mod generations;
 mod keys;
+mod labels;
 mod lease;
 mod lmdb;
 mod locks;
+mod marks;
 mod objects;
 mod rewrite;
 mod rows;
@@ -20,8 +23,10 @@ mod tables;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use collection::Usage;
 use errors::{explain, failure, refusal};
 pub use keys::KeyFolder;
+pub use labels::LabelTaken;
 pub use store::Store;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

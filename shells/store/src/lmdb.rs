@@ -52,11 +52,19 @@ impl Lmdb {
         &self,
         work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>,
     ) -> heed::Result<T> {
+        self.inspect(|txn, environment| work(txn, &environment.tables))
+    }
+
+    /// A read that needs more of the environment than its tables.
+    pub(crate) fn inspect<T>(
+        &self,
+        work: impl Fn(&RoTxn<'_>, &Environment) -> heed::Result<T>,
+    ) -> heed::Result<T> {
         self.retrying(|Open { generation, environment }| {
             if !self.generations.is_current(*generation)? {
                 return Ok(None);
             }
-            work(&*environment.env.read_txn()?, &environment.tables).map(Some)
+            work(&*environment.env.read_txn()?, environment).map(Some)
         })
     }
 

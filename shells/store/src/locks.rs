@@ -1,9 +1,9 @@
 //! The locks around snapshots. Each is a `flock` on a descriptor of its own, so it tells threads apart
 //! as it does processes, and dies with its holder.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use rustix::fs::{FlockOperation, flock};
@@ -36,15 +36,33 @@ impl Locks {
         self.try_take(&format!("{WORKSPACE}{}", hex::encode(Sha256::digest(folder))))
     }
 
+    /// A name would confirm a guess at an erased run's folders. The store does not know all of those,
+    /// so every file goes that is not in use.
+    pub(crate) fn remove_idle_workspaces(&self) -> io::Result<()> {
+        for entry in fs::read_dir(&self.0)? {
+            let entry = entry?;
+            if let Some(name) = entry.file_name().to_str().filter(|it| it.starts_with(WORKSPACE))
+                && let Some(_held) = self.try_take(name)?
+            {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        File::open(&self.0)?.sync_all()
+    }
+
     fn pass_gate(&self, how: FlockOperation) -> io::Result<Held> {
         let _place = self.take(QUEUE, how)?;
         self.take(GATE, how)
     }
 
     fn try_take(&self, name: &str) -> io::Result<Option<Held>> {
-        match self.take(name, FlockOperation::NonBlockingLockExclusive) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-            taken => taken.map(Some),
+        loop {
+            match self.take(name, FlockOperation::NonBlockingLockExclusive) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
+                // It was removed before we had it, and another file may have its name.
+                Ok(held) if held.0.metadata()?.nlink() == 0 => {}
+                taken => return taken.map(Some),
+            }
         }
     }
 

@@ -46,3 +46,8 @@ pub(crate) fn unpack(zstd: &Zstd, id: ObjectId, packed: &[u8]) -> flynn_tree::Re
 pub(crate) fn pin(owner: RunId, tree: ObjectId) -> Vec<u8> {
     [owner.to_string().as_bytes(), &tree.0].concat()
 }
+
+/// The key of a pin, an object or its lot: what comes before the id at its end, and that id.
+pub(crate) fn split_key(key: &[u8]) -> Option<(&[u8], ObjectId)> {
+    key.split_last_chunk().map(|(before, id)| (before, ObjectId(*id)))
+}

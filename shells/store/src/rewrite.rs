@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
+use flynn_driver::LogError;
 use heed::{Error, MdbError, PutFlags, RoTxn, RwTxn};
 
 use crate::Store;
 use crate::environment::Environment;
-use crate::tables::{Handle, TABLES, Table, Tables};
+use crate::tables::{Handle, TABLES, Table};
 
 /// LMDB holds a transaction's pages in memory, so the copy commits after about this much.
 const COMMIT_BYTES: usize = 4 << 20;
@@ -29,10 +30,11 @@ pub(crate) trait Filter {
 /// once. Writers wait meanwhile; readers do not.
 pub(crate) fn rewrite<F: Filter>(
     store: &Store,
-    plan: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<F>,
-) -> heed::Result<()> {
-    let _no_deposit = store.locks.for_rewrite()?;
-    store.lmdb.replace(|txn, old, draft| copy(txn, old, &plan(txn, &old.tables)?, draft))
+    plan: impl Fn(&RoTxn<'_>, &Environment) -> heed::Result<F>,
+) -> Result<(), LogError> {
+    let _no_deposit = store.locks.for_rewrite().map_err(|cause| store.explain(cause))?;
+    let replaced = store.lmdb.replace(|txn, old, draft| copy(txn, old, &plan(txn, old)?, draft));
+    replaced.map_err(|cause| store.explain(cause))
 }
 
 fn copy(

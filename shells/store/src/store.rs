@@ -91,7 +91,8 @@ impl Store {
     }
 
     /// Removes the run's content from the store's files: its bodies, its salts, the texts of its summary,
-    /// and every blob that no other run names. Its envelopes and seals stay, and it still lists.
+    /// its label, and every blob and snapshot object that no other run needs. Its envelopes and seals
+    /// stay, and it still lists.
     /// It fails with [`LogError::Forked`] until the run's forks are erased.
     ///
     /// This writes the whole store afresh, so it needs room for a copy, and writers wait for it.
@@ -102,8 +103,8 @@ impl Store {
         if self.read(|txn, tables| Ok(tables[Table::Heads].get(txn, &id)?.is_none()))? {
             return Err(LogError::NotFound(run));
         }
-        rewrite(self, |txn, tables| Erasure::plan(txn, tables, run))
-            .map_err(|cause| self.explain(cause))
+        rewrite(self, |txn, environment| Erasure::plan(txn, environment, run))?;
+        self.locks.remove_idle_workspaces().map_err(|cause| self.explain(cause))
     }
 
     pub(crate) fn read<T>(

@@ -47,6 +47,10 @@ tables! {
     Pins = "pins",
     /// The digest of a folder's path to the compressed cache of its last scan.
     Indexes = "indexes",
+    /// Run id to label.
+    Labels = "labels",
+    /// The digest of a label to run id.
+    Labelled = "labelled",
 }
 
 /// The key, among the workspaces' keys in [`Table::Latest`], of the latest run of all.

@@ -2,9 +2,11 @@
 
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
+mod collection;
 mod erasure;
 mod forks;
 mod generations;
+mod labels;
 mod log;
 mod processes;
 mod seals;

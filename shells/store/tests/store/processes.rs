@@ -1,4 +1,4 @@
-//! Erasure among other processes and threads. The processes are this binary, running [`child`].
+//! Rewrites among other processes and threads. The processes are this binary, running [`child`].
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, io, thread};
 
+use flynn_tree::{Archive, Objects};
+
+use crate::trees::*;
 use crate::*;
 
 /// A child, which is killed if the test fails.
@@ -49,11 +52,21 @@ fn child() {
         io::stdin().read_to_end(&mut Vec::new()).unwrap();
         STOP.store(true, Ordering::Relaxed);
     });
+    if role == "stall" {
+        deposit(&store, |deposit| {
+            deposit.add(&noise(1, 3 << 20)).unwrap();
+            let _held = store.try_lock("/").unwrap();
+            println!("ready");
+            thread::sleep(Duration::from_secs(60));
+        });
+    }
     println!("ready");
     let steps = (0..).take_while(|step| *step == 0 || !STOP.load(Ordering::Relaxed));
     match role.as_str() {
         "append" => append(&store, run, steps),
         "erase" => steps.for_each(|_| store.erase(run).unwrap()),
+        "collect" => steps.for_each(|_| store.collect(&[]).unwrap()),
+        "keep" => keep_what_was_garbage(&store, run, steps),
         "open" => {
             for after in steps {
                 drop(store);
@@ -79,6 +92,24 @@ fn append(store: &Store, run: RunId, steps: impl Iterator<Item = u64>) {
     let count = steps.map(|after| store.append(batch(run, "/", after, 1)).unwrap()).count();
     let expected: Vec<_> = (1..=count as u64).map(entry).collect();
     assert!(store.entries(run, 1, usize::MAX).unwrap() == expected);
+}
+
+/// Each tree needs an object that a rewrite would drop until the tree is pinned.
+fn keep_what_was_garbage(store: &Store, run: RunId, steps: impl Iterator<Item = u64>) {
+    let _lease = store.lease(run).unwrap();
+    let base = u64::from_str_radix(&run.to_string(), 16).unwrap() << 32;
+    let mut trees = Vec::new();
+    for seed in steps.map(|step| base + step) {
+        deposit(store, |deposit| _ = deposit.add(&file(seed)).unwrap());
+        let mut work = |deposit: &dyn flynn_tree::Deposit| {
+            let tree = add_tree(deposit, &[0, seed])?;
+            thread::sleep(Duration::from_millis(3));
+            trees.push(tree);
+            Ok(vec![tree])
+        };
+        store.keep(&run.to_string(), &mut work).unwrap();
+    }
+    assert!(trees.len() > 1 && trees.into_iter().all(|tree| is_whole(store, tree)));
 }
 
 fn seq(store: &Store, run: RunId) -> u64 {
@@ -155,4 +186,60 @@ fn an_erase_without_room_fails_and_loses_nothing() {
     }
     store.erase(run(1)).unwrap();
     assert!(store.blob(&[1; 32]).unwrap().unwrap() == blob);
+}
+
+#[test]
+fn pinned_trees_stay_whole_among_collectors_and_erasers() {
+    let (dir, store) = new_store();
+    store.append(batch(run(1), "/", 0, 1)).unwrap();
+    keep(&store, run(1), &[0]);
+    let others = [("keep", 2), ("keep", 3), ("erase", 1), ("collect", 0)]
+        .map(|(role, number)| Process::start(dir.path(), "", role, run(number)));
+    thread::scope(|scope| {
+        let collector = scope.spawn(|| (0..15).for_each(|_| store.collect(&[]).unwrap()));
+        keep_what_was_garbage(&store, run(4), (0..).take_while(|_| !collector.is_finished()));
+    });
+    others.into_iter().for_each(Process::finish);
+}
+
+#[test]
+fn a_killed_keep_leaves_only_garbage() {
+    let (dir, store) = new_store();
+    store.append(batch(run(1), "/", 0, 1)).unwrap();
+    let tree = keep(&store, run(1), &[1]);
+    let stalled = Process::start(dir.path(), "", "stall", run(0));
+    assert!(store.try_lock("/").unwrap().is_none());
+    drop(stalled);
+    assert!(store.try_lock("/").unwrap().is_some());
+    assert!(store.usage(&[]).unwrap().reclaimable_bytes > 3 << 20);
+    store.collect(&[]).unwrap();
+    assert!(store.usage(&[]).unwrap().file_bytes < 1 << 20 && is_whole(&store, tree));
+}
+
+#[test]
+fn a_reader_of_content_alone_follows_a_rewrite_by_another_process() {
+    let (dir, store) = new_store();
+    store.append(with_blob(batch(run(1), "/", 0, 1), 1, b"blob")).unwrap();
+    let tree = keep(&store, run(1), &[1]);
+    let reads: [&dyn Fn(); 3] = [
+        &|| (0..32).for_each(|_| assert!(store.blob(&[1; 32]).unwrap().is_some())),
+        &|| (0..32).for_each(|_| assert!(store.get(tree).is_ok())),
+        &|| assert!(store.blob(&[2; 32]).unwrap().is_none()),
+    ];
+    for read in reads {
+        let old = data_file(dir.path()).display().to_string();
+        let is_mapped = || fs::read_to_string("/proc/self/maps").unwrap().contains(&old);
+        Process::start(dir.path(), "", "collect", run(0)).finish();
+        assert!(is_mapped());
+        read();
+        assert!(!is_mapped());
+    }
+}
+
+#[test]
+fn a_keep_does_not_trust_a_file_that_was_replaced() {
+    let (dir, store) = new_store();
+    deposit(&store, |deposit| _ = deposit.add(&file(1)).unwrap());
+    Process::start(dir.path(), "", "collect", run(0)).finish();
+    assert!(is_whole(&store, keep(&store, run(1), &[1])));
 }
