@@ -3,12 +3,23 @@
 //! A tree is the [`ObjectId`] of its top [`Listing`]. Nothing here touches a disk: objects come and
 //! go through [`Objects`] and [`Deposit`].
 
+mod changes;
+mod draft;
+mod edit;
+mod lines;
 mod listing;
+mod merge;
 mod node;
 mod objects;
+mod partial;
+mod patch;
 mod reach;
 
+pub use changes::{Change, changes, omissions};
+pub use edit::{Edit, touched};
 pub use listing::Listing;
+pub use merge::{Conflict, Merged, merge};
 pub use node::{Node, Omission};
 pub use objects::{Archive, Deposit, Error, InMemory, ObjectId, Objects, Result, WorkspaceLock};
+pub use patch::{patch, preview};
 pub use reach::Reached;

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::{Deposit, Error, Node, ObjectId, Objects, Result};
 
 /// A folder with more entries than this is sharded.
-const MOST_UNSHARDED: usize = 512;
+pub(crate) const MOST_UNSHARDED: usize = 512;
 
 /// A listing or a shard, in CBOR. Equal folders have equal encodings.
 #[derive(Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Stored {
 pub struct Listing {
     entries: BTreeMap<(u8, OsString), Node>,
     /// The shards that have not changed since they were loaded or saved.
-    saved: BTreeMap<u8, ObjectId>,
+    pub(crate) saved: BTreeMap<u8, ObjectId>,
 }
 
 impl Listing {
@@ -124,7 +124,11 @@ impl Listing {
 }
 
 fn key(name: OsString) -> (u8, OsString) {
-    (Sha256::digest(name.as_bytes())[0], name)
+    (shard_of(&name), name)
+}
+
+pub(crate) fn shard_of(name: &OsStr) -> u8 {
+    Sha256::digest(name.as_bytes())[0]
 }
 
 fn stored(entries: Range<'_, (u8, OsString), Node>) -> Stored {

@@ -28,6 +28,37 @@ pub enum Node {
     Omitted(Omission),
 }
 
+impl Node {
+    /// Whether they are the same, apart from being private and from what a folder holds.
+    pub fn alike(one: Option<&Self>, other: Option<&Self>) -> bool {
+        match (one, other) {
+            (
+                Some(Self::File { content, mode, .. }),
+                Some(Self::File { content: other_content, mode: other_mode, .. }),
+            ) => content == other_content && mode == other_mode,
+            (Some(Self::Link { target, .. }), Some(Self::Link { target: other, .. })) => {
+                target == other
+            }
+            (Some(Self::Folder { mode, .. }), Some(Self::Folder { mode: other, .. })) => {
+                mode == other
+            }
+            _ => one == other,
+        }
+    }
+
+    /// What it holds, if it is a folder.
+    pub fn listing(&self) -> Option<ObjectId> {
+        match self {
+            Self::Folder { listing, .. } => Some(*listing),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_private(&self) -> bool {
+        matches!(self, Self::File { private: true, .. } | Self::Link { private: true, .. })
+    }
+}
+
 /// Why a snapshot leaves something out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
