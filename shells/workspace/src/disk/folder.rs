@@ -105,7 +105,7 @@ impl Folder {
         _ = self.reopen().map(rustix::fs::fsync);
     }
 
-    fn reopen(&self) -> io::Result<OwnedFd> {
+    pub fn reopen(&self) -> io::Result<OwnedFd> {
         self.open_name(".".as_ref(), OFlags::RDONLY | OFlags::DIRECTORY, Mode::empty())
     }
 }

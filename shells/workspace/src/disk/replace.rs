@@ -110,7 +110,7 @@ fn fill(mut file: &File, old: Option<&Content>, bytes: &[u8]) -> io::Result<()> 
 }
 
 /// Carries over the extended attributes that it may, access control lists among them.
-fn copy_attributes(from: &File, to: &File) {
+pub fn copy_attributes(from: &File, to: &File) {
     let mut names = vec![0; MAX_ATTRIBUTE_BYTES];
     let length = rustix::fs::flistxattr(from, &mut names[..]).unwrap_or(0);
     for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {

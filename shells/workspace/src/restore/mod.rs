@@ -1,0 +1,17 @@
+//! Between snapshots and the disk: reading some paths, making changes, and writing a whole copy.
+//!
+//! Each root is a real, absolute path, and nothing below it is reached through a link.
+
+mod apply;
+mod capture;
+mod checkout;
+mod draft;
+mod lend;
+mod look;
+mod modes;
+mod root;
+
+pub use apply::apply;
+pub use capture::capture;
+pub use checkout::checkout;
+pub use lend::lend;
