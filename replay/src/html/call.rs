@@ -2,7 +2,7 @@
 
 use flynn_core::{
     Access, Action, CheckExit, CheckReport, Containment, Event, Finish, Outcome, Part, Record,
-    Refusal, Response, ToolOutput,
+    Refusal, Response, ToolOutput, tool_uses,
 };
 use maud::{Markup, html};
 
@@ -14,6 +14,7 @@ pub fn admitted(item: &Item, action: &Action, access: Access, containment: Conta
     let is_model = matches!(action, Action::Model(_));
     let head = html! {
         (name(action, &item.context)) " "
+        @if let Some((_, Outcome::Model { response, .. })) = item.end() { (asks_for(response)) }
         span.meta {
             @if !is_model { (admission(access, containment)) " · " }
             @match item.end() {
@@ -87,6 +88,12 @@ pub fn outcome(outcome: &Outcome) -> Markup {
             (content::folded("What the model was told", told))
         },
     }
+}
+
+/// So that a reply without words does not look empty.
+fn asks_for(response: &Response) -> Markup {
+    let calls = tool_uses(&response.parts).count() as u64;
+    html! { @if calls > 0 { small.muted { "asks for " (words::counted(calls, "tool call")) } " " } }
 }
 
 fn admission(access: Access, containment: Containment) -> Markup {

@@ -107,6 +107,7 @@ pub fn section(story: &Story) -> Markup {
                     @let y = percent(scale.y(ceiling));
                     line.ceiling x1="0" x2="100%" y1=(y) y2=(y) {}
                 }
+                @if near != Some(scale.top) { line.top x2="100%" {} }
                 text x="0" y="0" dy="16" { (unit.label(scale.top)) }
                 text x="0" y="100%" dy="20" { "start" }
                 text x="100%" y="100%" dy="20" text-anchor="end" { "model call " (points.len()) }

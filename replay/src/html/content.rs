@@ -63,7 +63,7 @@ pub fn image(Image { media_type, base64 }: &Image) -> Markup {
         RASTER_TYPES.contains(&media_type.as_str()) && BASE64_STANDARD.decode(&**base64).is_ok();
     html! {
         @if is_safe {
-            img alt="An image from the tool" src={ "data:" (media_type) ";base64," (base64) };
+            p { img alt="The tool's image" src={ "data:" (media_type) ";base64," (base64) }; }
         } @else {
             p.muted { "An image is left out: it is not a PNG, JPEG, GIF or WebP in valid base64." }
         }

@@ -33,9 +33,11 @@ pub fn entry(item: &Item) -> Entry {
             runtime("The files were recorded as a baseline")
         }
         Event::FilesRecorded { snapshot, job_ran } => edits(snapshot, *job_ran),
-        Event::FilesRestored(restoration) => user(&words::restoration(restoration.purpose))
-            .with(html! { p { "In " code { (restoration.folder) } } })
-            .marked_if(Mark::Change, true),
+        Event::FilesRestored(restoration) => {
+            user(&words::restoration(restoration.purpose, &item.context))
+                .with(html! { p { "In " code { (restoration.folder) } } })
+                .marked_if(Mark::Change, true)
+        }
         Event::ApprovalRequested { index, .. } => {
             let name = call::name(&Action::Tool { index: *index }, &item.context);
             Entry::new(Voice::Call, html! { (name) " " span.pill.plain { "needs approval" } })
@@ -93,7 +95,7 @@ pub fn entry(item: &Item) -> Entry {
 }
 
 fn edits(snapshot: &Snapshot, job_ran: bool) -> Entry {
-    let who = if job_ran { "The user, or a background job," } else { "The user" };
+    let who = if job_ran { "The user, or the run itself," } else { "The user" };
     Entry::new(Voice::User, html! { b { (who) " changed files" } })
         .with(files::snapshot(snapshot))
         .marked_if(Mark::Change, true)

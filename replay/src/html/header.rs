@@ -74,7 +74,8 @@ pub fn answer(mission: &Mission) -> Markup {
     }
 }
 
-pub fn changed_files(mission: &Mission) -> Markup {
+pub fn changed_files(story: &Story) -> Markup {
+    let mission = &story.mission;
     let (place, tally) = (&mission.settings().place, mission.tally());
     let kept = mission.changes().iter().filter(|(path, _)| under(&place.temp, path).is_none());
     let changes: Vec<_> = kept
@@ -105,7 +106,9 @@ pub fn changed_files(mission: &Mission) -> Markup {
             @if tally.commands > 0 && !place.snapshots {
                 p.muted { "Files that commands changed are not listed." }
             }
-            @if let Some(purpose) = mission.restored() { p { (words::restoration(purpose)) "." } }
+            @if let Some((purpose, last)) = mission.restored().zip(story.items.last()) {
+                p { (words::restoration(purpose, &last.context)) "." }
+            }
             (files::altered(altered))
         }
     }

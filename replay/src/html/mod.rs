@@ -57,7 +57,7 @@ pub fn page(
                 main {
                     (header::answer(&story.mission))
                     div.columns {
-                        (header::changed_files(&story.mission))
+                        (header::changed_files(&story))
                         (verdict::section(report, key_is_trusted))
                     }
                     (chart::section(&story))

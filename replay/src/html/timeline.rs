@@ -7,6 +7,8 @@ use super::entry::Mark;
 use super::story::{Item, Story};
 use super::{event, words};
 
+/// In a longer list, the style has the browser lay out only what is on the screen.
+const MOST_LAID_OUT: usize = 300;
 const FILTERS: [(Mark, &str); 3] =
     [(Mark::Refusal, "Refusals"), (Mark::Error, "Errors"), (Mark::Change, "Changes")];
 
@@ -23,10 +25,10 @@ pub fn section(run: &str, story: &Story) -> Markup {
             @if let Some((parent, seq)) = story.mission.parent() {
                 details.inherited {
                     summary { (words::counted(seq, "event")) " inherited from " code { (parent) } }
-                    ol { @for it in &story.inherited { (item(run, it)) } }
+                    (list(run, &story.inherited))
                 }
             }
-            ol { @for it in &story.items { (item(run, it)) } }
+            (list(run, &story.items))
         }
     }
 }
@@ -43,6 +45,10 @@ fn search() -> Markup {
             output #count for="query" {}
         }
     }
+}
+
+fn list(run: &str, items: &[Item]) -> Markup {
+    html! { ol.long[items.len() > MOST_LAID_OUT] { @for it in items { (item(run, it)) } } }
 }
 
 fn item(run: &str, item: &Item) -> Markup {

@@ -3,6 +3,8 @@
 use flynn_core::{Amount, Ceiling, Purpose, Status, Time};
 use jiff::Timestamp;
 
+use super::story::Context;
+
 /// `text` on one line, cut to `most` characters.
 pub fn one_line(text: &str, most: usize) -> String {
     let line = text.split_whitespace().take(most).collect::<Vec<_>>().join(" ");
@@ -72,7 +74,10 @@ pub fn status(status: Status) -> (&'static str, &'static str) {
     }
 }
 
-pub fn restoration(purpose: Purpose) -> String {
+pub fn restoration(purpose: Purpose, context: &Context) -> String {
+    if let Context::Redo(undo) = context {
+        return format!("The user took back the undo at event {undo}");
+    }
     let changes = |to| match to {
         0 => "the run's changes".into(),
         _ => format!("the changes after event {to}"),

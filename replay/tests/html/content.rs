@@ -76,6 +76,7 @@ fn every_kind_of_event_is_told() {
             "The user merged",
             "undid the merge",
             "undid the changes after event 7",
+            "took back the undo at event",
         ],
     );
 }
@@ -127,7 +128,7 @@ fn the_chart_draws_a_ceiling_only_when_it_is_near() {
     let (priced, unpriced) = (page(&runs::fix().records), page(&runs::eventful().records));
     assert!(priced.contains(r#"<line class="ceiling""#));
     assert!(priced.contains(r#"<polygon class="unconfirmed""#));
-    assert!(!unpriced.contains("<line"));
+    assert!(!unpriced.contains(r#"<line class="ceiling""#));
     assert_says(&unpriced, &["ceiling 2,000,000 tokens, far above"]);
     assert!(!text(&unpriced).contains('$'));
 }

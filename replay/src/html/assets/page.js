@@ -32,6 +32,7 @@ function* matchesIn(entry, pattern) {
   for (let node = walker.nextNode(); node; node = walker.nextNode()) {
     for (const match of (node.nodeValue ?? "").matchAll(pattern)) {
       yield { node, start: match.index, end: match.index + match[0].length };
+      // With no more to mark, one match is enough to unfold this text.
       if (matches.length >= MOST_MARKED) break;
     }
   }
@@ -142,6 +143,12 @@ document.addEventListener("click", (event) => {
   query.value = "";
   for (const filter of filters) filter.checked = false;
   search();
+});
+
+// A jump is aimed by guessed heights, so it is aimed again once the entries there are laid out.
+addEventListener("hashchange", () => {
+  const aim = () => document.querySelector(":target")?.scrollIntoView();
+  requestAnimationFrame(() => requestAnimationFrame(aim));
 });
 
 bar.hidden = false;
