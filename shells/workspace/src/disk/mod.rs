@@ -5,5 +5,5 @@ pub mod crew;
 pub mod folder;
 pub mod replace;
 pub mod resolve;
-mod rules;
+pub mod rules;
 pub mod walk;
