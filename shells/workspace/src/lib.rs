@@ -12,6 +12,7 @@ mod restore;
 mod sync;
 mod text;
 mod tools;
+mod track;
 
 pub use arguments::parse_arguments;
 pub use check::{altered_since, check_baseline};
@@ -19,3 +20,4 @@ pub use instructions::{Instructions, InstructionsError, instructions};
 pub use restore::{apply, capture, checkout, lend};
 pub use text::{TextError, read_text, read_text_from};
 pub use tools::{FileTool, Prepared};
+pub use track::Tracker;

@@ -1,0 +1,10 @@
+//! The tracker, on scratch projects.
+
+#![cfg(test)]
+
+mod changes;
+mod coverage;
+mod git;
+mod project;
+mod random;
+mod store;
