@@ -30,7 +30,7 @@ impl Mission {
     pub fn decide(&mut self, now: Time, input: Input) -> Step {
         let mut deciding = Deciding { mission: self, now, step: Step::default() };
         // A run that crashed has no outcome to hold it, and must not start again for an undo.
-        let sets_going = !matches!(input, Input::Restore(_));
+        let sets_going = !matches!(input, Input::Restore(_) | Input::Files { .. });
         deciding.take(input);
         if sets_going && !deciding.step.records.is_empty() {
             reconciler::reconcile(&mut deciding);

@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Ceiling, Change, Charge, Containment, Grant, Intent, Place, Reservation, Response, Restoration,
-    Settings, Snapshot, Text, Time, ToolOutput,
+    Ceiling, Change, Charge, Containment, Grant, Intent, Limits, ModelSpec, Place, Reservation,
+    Response, Restoration, Settings, Snapshot, Text, Time, ToolOutput,
 };
 
 /// Numbers every model call, tool call and check of a run, admitted or not, from 1.
@@ -50,7 +50,7 @@ pub enum Input {
     Files {
         /// As it is now.
         snapshot: Snapshot,
-        /// Whether something that the run left in the background may have done so.
+        /// Whether the run may have done so after all, by a background job or a call that a crash cut off.
         job_ran: bool,
     },
     /// Files are about to be changed for the user. The run stays stopped.
@@ -246,6 +246,10 @@ pub struct Fork {
     pub grant: Grant,
     /// For its own ledger.
     pub ceiling: Ceiling,
+    /// Another model than its parent's.
+    pub model: Option<ModelSpec>,
+    /// Other limits.
+    pub limits: Option<Limits>,
 }
 
 /// What a call does.

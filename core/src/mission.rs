@@ -309,9 +309,14 @@ impl Mission {
     }
 
     fn fork(&mut self, fork: &Fork, first: &Record) {
-        let Fork { parent, tree, place, grant, ceiling, .. } = fork.clone();
+        let Fork { parent, tree, place, grant, ceiling, model, limits, .. } = fork.clone();
         let settings = Arc::make_mut(&mut self.settings);
         (settings.place, settings.grant, settings.ceiling) = (place, grant, ceiling);
+        settings.limits = limits.unwrap_or(settings.limits);
+        if let Some(model) = model {
+            settings.model = model;
+            self.gauge = Gauge::measure(&self.messages);
+        }
         (self.parent, self.tree) = (Some((parent, first.seq.saturating_sub(1))), tree);
         self.started = first.time;
         self.resume(None);

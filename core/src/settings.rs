@@ -50,6 +50,13 @@ pub struct Place {
     pub copy_of: Option<String>,
 }
 
+impl Place {
+    /// The user's own folder: the workspace, or what that is a copy of.
+    pub fn project(&self) -> &str {
+        self.copy_of.as_ref().unwrap_or(&self.workspace)
+    }
+}
+
 /// How far a run goes by itself. The user's own check always runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

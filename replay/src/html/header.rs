@@ -54,10 +54,8 @@ pub fn heading(run: &str, story: &Story) -> Markup {
 
 fn did(mission: &Mission) -> String {
     let tally = mission.tally();
-    let mut did = vec![
-        words::counted(tally.turns.into(), "turn"),
-        words::counted(tally.tool_calls.into(), "tool call"),
-    ];
+    let mut did =
+        vec![words::counted(tally.turns, "turn"), words::counted(tally.tool_calls, "tool call")];
     for (count, what) in [(tally.denied, "denied"), (tally.interrupted, "interrupted")] {
         if count > 0 {
             did.push(format!("{count} {what}"));
@@ -77,9 +75,10 @@ pub fn answer(mission: &Mission) -> Markup {
 pub fn changed_files(story: &Story) -> Markup {
     let mission = &story.mission;
     let (place, tally) = (&mission.settings().place, mission.tally());
-    let kept = mission.changes().iter().filter(|(path, _)| under(&place.temp, path).is_none());
+    let kept =
+        mission.changes().iter().filter(|(path, _)| words::under(&place.temp, path).is_none());
     let changes: Vec<_> = kept
-        .map(|(path, change)| (under(&place.workspace, path).unwrap_or(path), *change))
+        .map(|(path, change)| (words::under(&place.workspace, path).unwrap_or(path), *change))
         .collect();
     let (first, rest) = changes.split_at(changes.len().min(MOST_OPEN_FILES));
     let altered = mission.last_check().map_or(&[][..], |check| &check.altered);
@@ -99,7 +98,7 @@ pub fn changed_files(story: &Story) -> Markup {
             }
             @if tally.wide_changes > 0 {
                 p.muted {
-                    (words::counted(tally.wide_changes.into(), "call"))
+                    (words::counted(tally.wide_changes, "call"))
                     " changed more files than the log lists."
                 }
             }
@@ -112,8 +111,4 @@ pub fn changed_files(story: &Story) -> Markup {
             (files::altered(altered))
         }
     }
-}
-
-fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    path.strip_prefix(folder).filter(|_| !folder.is_empty())?.strip_prefix('/')
 }

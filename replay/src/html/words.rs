@@ -1,30 +1,10 @@
 //! Numbers, times and verdicts in words.
 
 use flynn_core::{Amount, Ceiling, Purpose, Status, Time};
-use jiff::Timestamp;
 
 use super::story::Context;
-
-/// `text` on one line, cut to `most` characters.
-pub fn one_line(text: &str, most: usize) -> String {
-    let line = text.split_whitespace().take(most).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
-}
-
-/// With a comma between thousands.
-pub fn number(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", self::number(number / 1000), number % 1000),
-    }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
-}
+use crate::words::timestamp;
+pub use crate::words::{counted, one_line, under};
 
 pub fn lines(text: &str) -> String {
     counted(text.lines().count() as u64, "line")
@@ -57,8 +37,7 @@ pub fn duration(ms: u64) -> String {
 
 /// In UTC, since the page is read in other places than it was made.
 pub fn moment(time: Time) -> String {
-    let time = Timestamp::from_nanosecond(time.0.into()).unwrap_or_default();
-    time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
+    timestamp(time).strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
 /// A status, and the class that colours it.

@@ -1,9 +1,11 @@
 //! The library's front door.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use flynn_core::{Input, Text};
 use flynn_driver::{Driver, Log, MemoryLog, RunId};
+use flynn_sandbox::Shell;
 
 use crate::{Config, Error, Home, Hook, Model, Run, Tool, settings, setup};
 
@@ -73,8 +75,9 @@ impl Agent {
     pub fn goal(&self, objective: &str) -> Result<Run, Error> {
         let objective = message(objective, "the objective")?;
         let run = RunId::from_random(random()?);
-        let session = setup::session(self, &self.config, run, None)?;
+        // The lease comes first: it keeps a dry run's snapshot from being collected.
         let driver = Driver::create(self.log.clone(), run, entropy()?)?;
+        let session = setup::session(self, &self.config, run, None)?;
         let start = Input::Start { objective, settings: session.settings.clone(), seed: random()? };
         Ok(Run::new(driver, session, start))
     }
@@ -85,16 +88,26 @@ impl Agent {
         let message = text.map(|text| message(text, "the message")).transpose()?;
         let driver = Driver::open(self.log.clone(), run, entropy()?)?;
         let earlier = driver.mission().settings();
-        let workspace = &earlier.place.workspace;
+        if changes.dry_run && earlier.place.copy_of.is_none() {
+            return Err(Error::config(
+                "a run cannot become a dry run; fork it to go on in another folder",
+            ));
+        }
+        let workspace = earlier.place.project();
         if changes.cwd.is_none() && !settings::is_in_place(workspace) {
             return Err(Error::Config(format!(
                 "run {run} worked in {workspace}, which is no longer there; give --cwd DIR to go on elsewhere"
             )));
         }
         let config = changes.or(settings::as_config(earlier));
-        let session = setup::session(self, &config, run, Some(earlier))?;
+        let session = setup::session(self, &config, run, Some(driver.mission()))?;
         let settings = Some(session.settings.clone()).filter(|settings| settings != earlier);
         Ok(Run::new(driver, session, Input::Resume { message, settings }))
+    }
+
+    /// The sandbox that a run in `workspace` would get, for a command of the host's own. `temp` must exist.
+    pub fn shell(&self, workspace: &Path, temp: &Path) -> Result<Shell, Error> {
+        Shell::new(setup::policy(self, &self.config, workspace, temp)).map_err(Error::host)
     }
 }
 
@@ -108,11 +121,11 @@ pub(crate) fn message(text: &str, what: &str) -> Result<Text, Error> {
     }
 }
 
-fn random() -> Result<u64, Error> {
+pub(crate) fn random() -> Result<u64, Error> {
     getrandom::u64().map_err(Error::host)
 }
 
-fn entropy() -> Result<[u8; 32], Error> {
+pub(crate) fn entropy() -> Result<[u8; 32], Error> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(Error::host)?;
     Ok(bytes)

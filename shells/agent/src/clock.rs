@@ -30,3 +30,8 @@ impl Clock {
         })
     }
 }
+
+/// The time of day.
+pub fn now() -> Time {
+    Clock::new().now()
+}

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use flynn_core::{Money, Price};
-use serde::de::Error as _;
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
 use crate::Error;
@@ -44,9 +44,15 @@ pub struct Config {
     pub allow_write: Vec<PathBuf>,
     /// Environment variables that commands see besides the usual ones.
     pub pass_env: Vec<String>,
+    /// Whether the project is snapshotted, which undo, fork, diff and bisect need. By default it is,
+    /// if the log can keep snapshots.
+    pub snapshots: Option<bool>,
+    /// Work on a copy of the project, and on nothing outside it.
+    #[serde(skip)]
+    pub dry_run: bool,
 
     /// The most that a run may cost. By default $10, where the price is known.
-    #[serde(deserialize_with = "money")]
+    #[serde(deserialize_with = "deserialize_money")]
     pub max_cost: Option<Money>,
     /// The most tokens that a run may use. By default 20 million, where money sets no bound.
     pub max_tokens: Option<u64>,
@@ -103,6 +109,8 @@ impl Config {
             tools: self.tools.or(base.tools),
             allow_write: [base.allow_write, self.allow_write].concat(),
             pass_env: [base.pass_env, self.pass_env].concat(),
+            snapshots: self.snapshots.or(base.snapshots),
+            dry_run: self.dry_run || base.dry_run,
             max_cost: self.max_cost.or(base.max_cost),
             max_tokens: self.max_tokens.or(base.max_tokens),
             max_turns: self.max_turns.or(base.max_turns),
@@ -121,11 +129,7 @@ impl FromStr for Config {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        // The library's own message quotes the line, which may hold a key pasted in by mistake.
-        let config: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            Error::Config(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
-        })?;
+        let config: Self = parse_toml(text)?;
         if config.model.is_none() && (config.base_url.is_some() || config.price.is_some()) {
             return Err(Error::config(
                 "`base_url` and `price` describe one model: set `model` too",
@@ -133,6 +137,14 @@ impl FromStr for Config {
         }
         Ok(config)
     }
+}
+
+/// Parses a settings file. An error names the line, and does not quote it: it may hold a key pasted in by mistake.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        Error::Config(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    })
 }
 
 /// Parses `IN,OUT`: US dollars for a million tokens of input and of output.
@@ -149,7 +161,8 @@ fn price<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Price>, D::Error> 
     parse_price(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
 }
 
-fn money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Money>, D::Error> {
+/// Reads a number of US dollars.
+pub fn deserialize_money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Money>, D::Error> {
     f64::deserialize(from)?.to_string().parse().map(Some).map_err(D::Error::custom)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use flynn_driver::{Log, RunId};
+use flynn_driver::RunId;
 use flynn_sandbox::TempFolder;
 use flynn_store::Store;
 
@@ -14,20 +14,17 @@ use crate::{Error, setup};
 ///
 /// Returns the temp folders that could not be removed.
 pub fn erase(store: &Store, run: RunId) -> Result<Vec<PathBuf>, Error> {
-    let lease = store.lease(run)?;
     let mut temps: BTreeSet<String> = setup::temp_folder(run).into_iter().collect();
     // A run that can be read only in part must still be erasable.
     _ = flynn_driver::read(store, run, |record| {
         temps.extend(record.event.settings().map(|settings| settings.place.temp.clone()));
     });
-    let temps =
-        temps.into_iter().filter(|temp| temp.ends_with(&setup::temp_name(run))).map(PathBuf::from);
+    let temps = temps.into_iter().filter(|temp| temp.ends_with(&setup::temp_name(run)));
+    let temps = temps.flat_map(|temp| [temp.clone() + setup::COPY_SUFFIX, temp]).map(PathBuf::from);
     let left = temps.filter(|temp| {
         _ = TempFolder::open(temp).map(TempFolder::discard);
         temp.exists()
     });
-    let left = left.collect();
-    drop(lease);
     store.erase(run)?;
-    Ok(left)
+    Ok(left.collect())
 }

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use flynn_core::Prompts;
+use flynn_core::{Place, Prompts};
 
 use crate::{Error, Home};
 
-pub(crate) fn load(home: Option<&Home>, workspace: &Path) -> Result<Prompts, Error> {
+pub(crate) fn load(home: Option<&Home>, place: &Place) -> Result<Prompts, Error> {
     let users = |name: &str| home.map_or(Ok(None), |home| home.read(name));
     let prompt = |name: &str, built_in: &str| match users(&format!("prompts/{name}"))? {
         Some(text) if text.trim().is_empty() => Err(Error::Config(format!(
@@ -17,11 +17,11 @@ pub(crate) fn load(home: Option<&Home>, workspace: &Path) -> Result<Prompts, Err
     };
 
     let mut system = prompt("system.md", include_str!("../prompts/system.md"))?;
-    _ = write!(system, "\n\nProject folder: {}", workspace.display());
+    system += &folder_line(place.workspace.as_ref());
     if let Some(text) = users("AGENTS.md")? {
         _ = write!(system, "\n\n# The user's instructions\n\n{}", text.trim());
     }
-    for file in flynn_workspace::instructions(workspace).map_err(Error::config)? {
+    for file in flynn_workspace::instructions(place.project().as_ref()).map_err(Error::config)? {
         _ = write!(
             system,
             "\n\n# Instructions from {}\n\n{}",
@@ -37,4 +37,14 @@ pub(crate) fn load(home: Option<&Home>, workspace: &Path) -> Result<Prompts, Err
         cut_off: prompt("cut_off.md", include_str!("../prompts/cut_off.md"))?.into(),
         interrupted: prompt("interrupted.md", include_str!("../prompts/interrupted.md"))?.into(),
     })
+}
+
+/// Whether they name this folder. Those that a fork inherits, or a run that has moved, do not.
+pub(crate) fn are_for(prompts: &Prompts, workspace: &Path) -> bool {
+    let after = prompts.system.split_once(&folder_line(workspace));
+    after.is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with('\n'))
+}
+
+fn folder_line(workspace: &Path) -> String {
+    format!("\n\nProject folder: {}", workspace.display())
 }

@@ -1,6 +1,7 @@
 //! The live loop: feeds the driver, and runs the effects that it releases.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 
 use flynn_core::{CallId, Delta, Effect, Input, Mission, Record, Status};
@@ -140,11 +141,19 @@ async fn drive(
     let clock = Clock::new();
     let mut calls: FuturesUnordered<BoxFuture<'_, Input>> = FuturesUnordered::new();
     let mut triggers: BTreeMap<CallId, Trigger> = BTreeMap::new();
+    let history = session.history.as_ref();
+    // First polled once the first request is on its way.
+    let mut baseline = pin!(async {
+        or_never(history).await.look().await;
+        pending().await
+    });
+    let mut receipt = None;
     loop {
         if let Input::Done(call, _) = &input {
             triggers.remove(call);
         }
         let step = driver.step(clock.now(), input)?;
+        drop(receipt.take());
         step.records.iter().for_each(|record| show(Update::Event(record)));
 
         let mission = driver.mission();
@@ -189,13 +198,21 @@ async fn drive(
             clock.timer(mission.wake_at()).await;
             Input::Wake
         };
-        input = request.or(result).or(wake).await;
+        // Before results, since a snapshot comes before the end of the call that took it.
+        let notice = async {
+            let (notice, sender) =
+                or_never(or_never(history).await.notices.recv().await.ok()).await;
+            receipt = Some(sender);
+            notice
+        };
+        let others = async { Ok(request.or(result).or(wake).or(baseline.as_mut()).await) };
+        input = notice.or(others).await?;
     }
 }
 
-async fn or_never(input: Option<Input>) -> Input {
-    match input {
-        Some(input) => input,
+async fn or_never<T>(value: Option<T>) -> T {
+    match value {
+        Some(value) => value,
         None => pending().await,
     }
 }

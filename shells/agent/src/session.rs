@@ -5,15 +5,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flynn_core::{
-    Assessment, Check, CheckExit, CheckReport, Delta, Finish, Outcome, Request, Settings,
+    Assessment, Check, CheckExit, CheckReport, Delta, Finish, Outcome, Request, Settings, Snapshot,
     ToolOutput, ToolRun, ToolUse, tool_uses,
 };
 use flynn_sandbox::{Shell, TempFolder};
 
-use crate::{Hook, Model, ModelCall, Stop, Tool, builtin};
+use crate::history::History;
+use crate::{Copy, Hook, Model, ModelCall, Stop, Tool, builtin};
 
 /// Bounds what a host's tool or hook can put into the conversation. The built-in tools stay far below.
 const MOST_OUTPUT_BYTES: usize = 256 << 10;
+
+const WAITED: &str =
+    "it was still waiting for a snapshot, or for another run to finish writing here";
 
 /// What a run has of the world while one process drives it.
 pub(crate) struct Session {
@@ -22,8 +26,10 @@ pub(crate) struct Session {
     pub(crate) tools: BTreeMap<String, Arc<dyn Tool>>,
     pub(crate) hooks: Vec<Arc<dyn Hook>>,
     pub(crate) shell: Option<Arc<Shell>>,
-    /// Last, so that it is dropped once the commands are gone.
+    pub(crate) history: Option<History>,
+    /// These are last, so that they are dropped once the commands are gone.
     pub(crate) temp: TempFolder,
+    pub(crate) copy: Option<Copy>,
 }
 
 impl Session {
@@ -33,12 +39,36 @@ impl Session {
         on_delta: &(dyn Fn(Delta) + Send + Sync),
         stop: Stop,
     ) -> Outcome {
-        let response = self.model.respond(ModelCall { request, on_delta, stop }).await;
-        let assessments = match response.finish {
+        let response =
+            self.model.respond(ModelCall { request, on_delta, stop: stop.clone() }).await;
+        let assessments: Vec<_> = match response.finish {
             Finish::Fault(_) => Vec::new(),
             _ => tool_uses(&response.parts).map(|call| self.assess(call)).collect(),
         };
+        if let Some(history) = &self.history {
+            // Reads need not wait for the first snapshot. An answer does, so that the run has one.
+            let reads =
+                |it: &Assessment| matches!(it, Assessment::Valid(intent) if intent.read_only);
+            let goes_on = matches!(response.finish, Finish::Fault(_))
+                || assessments.first().is_some_and(reads);
+            if goes_on {
+                stop.or(history.glance()).await
+            } else {
+                stop.or(history.look()).await
+            };
+        }
         Outcome::Model { response, assessments }
+    }
+
+    /// Does `work` between two snapshots, and gives the second if it differs. `None` if it was stopped first.
+    async fn writing<T>(
+        &self,
+        stop: &Stop,
+        work: impl Future<Output = T>,
+    ) -> Option<(T, Option<Snapshot>)> {
+        let Some(history) = &self.history else { return Some((work.await, None)) };
+        let writing = history.begin(stop).await?;
+        Some((work.await, history.end(writing).await))
     }
 
     fn assess(&self, call: &ToolUse) -> Assessment {
@@ -53,7 +83,14 @@ impl Session {
     }
 
     pub(crate) async fn use_tool(&self, call: ToolRun, stop: Stop) -> Outcome {
-        let mut output = self.hooked(&call, &stop).await.unwrap_or_else(ToolOutput::error);
+        let work = self.hooked(&call, &stop);
+        let done = if call.intent.read_only {
+            Some((work.await, None))
+        } else {
+            self.writing(&stop, work).await
+        };
+        let (output, snapshot) = done.unwrap_or_else(|| (Err(format!("Not run: {WAITED}.")), None));
+        let mut output = ToolOutput { snapshot, ..output.unwrap_or_else(ToolOutput::error) };
         let text = &output.result.text;
         if text.len() > MOST_OUTPUT_BYTES {
             let (kept, rest) = text.split_at(text.floor_char_boundary(MOST_OUTPUT_BYTES));
@@ -92,14 +129,15 @@ impl Session {
         let altered =
             smol::unblock(move || flynn_workspace::altered_since(&workspace, &check.baseline))
                 .await;
-        Outcome::Check(match shell.run(&check.command, stop.fired()).await {
-            Ok(finished) => CheckReport {
+        Outcome::Check(match self.writing(&stop, shell.run(&check.command, stop.fired())).await {
+            Some((Ok(finished), snapshot)) => CheckReport {
                 exit: builtin::exit_code(finished.exit).map_or(CheckExit::Stopped, CheckExit::Code),
                 output: finished.output.text.into(),
                 altered,
-                snapshot: None,
+                snapshot,
             },
-            Err(error) => not_run(error.to_string()),
+            Some((Err(error), snapshot)) => CheckReport { snapshot, ..not_run(error.to_string()) },
+            None => not_run(WAITED.into()),
         })
     }
 
@@ -107,6 +145,12 @@ impl Session {
     pub(crate) async fn close(self, finished: bool) {
         if let Some(shell) = &self.shell {
             shell.stop_all().await;
+        }
+        if let Some(history) = self.history {
+            history.close().await;
+        }
+        if let Some(copy) = self.copy {
+            smol::unblock(|| drop(copy)).await;
         }
         if finished {
             smol::unblock(|| self.temp.discard()).await;

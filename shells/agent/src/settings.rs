@@ -66,7 +66,7 @@ pub(crate) fn limits(config: &Config) -> Limits {
 }
 
 /// The real path of an existing folder, as text, which is how the log holds it.
-pub(crate) fn folder(path: &Path) -> Result<String, Error> {
+pub fn folder(path: &Path) -> Result<String, Error> {
     let refuse = |cause: &dyn ToString| {
         Error::Config(format!("cannot use the folder {}: {}", path.display(), cause.to_string()))
     };
@@ -97,11 +97,11 @@ pub(crate) fn grant(
 }
 
 /// The folders that a run may write besides its workspace and temp folder, if they are still there.
-fn further_writable(settings: &Settings) -> Vec<PathBuf> {
+pub(crate) fn further_writable(settings: &Settings) -> Vec<String> {
     let Place { workspace, temp, .. } = &settings.place;
     let further = settings.grant.0.iter().filter_map(|granted| match granted {
         Capability::Write(path) if path != workspace && path != temp && is_in_place(path) => {
-            Some(path.into())
+            Some(path.clone())
         }
         _ => None,
     });
@@ -121,11 +121,13 @@ pub(crate) fn as_config(settings: &Settings) -> Config {
         context_window: model.context_window,
         max_output: Some(model.max_output),
         price: model.price,
-        cwd: Some(place.workspace.clone().into()),
+        cwd: Some(place.project().into()),
         verify: settings.check.as_ref().map(|check| check.command.clone()),
         tools: Some(settings.tools.iter().map(|tool| tool.name.clone()).collect()),
-        allow_write: further_writable(settings),
+        allow_write: further_writable(settings).into_iter().map(PathBuf::from).collect(),
         pass_env: place.pass_env.clone(),
+        snapshots: Some(place.snapshots),
+        dry_run: place.copy_of.is_some(),
         max_cost: ceiling.cost,
         max_tokens: ceiling.tokens,
         max_turns: Some(limits.turns),

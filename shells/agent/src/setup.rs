@@ -2,24 +2,33 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use flynn_core::{Check, Containment, Grant, ModelSpec, Place, Settings, ToolSpec};
+use flynn_core::{Check, Containment, Grant, Mission, ModelSpec, Place, Settings, ToolSpec};
 use flynn_driver::RunId;
 use flynn_sandbox::{Policy, Shell, TempFolder};
+use flynn_tree::ObjectId;
+use flynn_workspace::Tracker;
 
+use crate::history::{History, archive, keep_snapshot};
 use crate::provider::{self, HttpModel};
 use crate::session::Session;
-use crate::{Agent, Config, Error, Home, Model, Tool, builtin, prompts, settings};
+use crate::tool::OnlyReading;
+use crate::{Agent, Config, Copy, Error, Home, Model, Tool, builtin, prompts, settings};
+
+/// After the name of a run's temp folder, gives that of the folder which holds a dry run's copy.
+pub(crate) const COPY_SUFFIX: &str = "-copy";
 
 type Offer = (ToolSpec, Arc<dyn Tool>);
 
-/// `earlier` is the settings of a run that is being resumed.
+/// `resumed` is the state of a run that goes on.
 pub(crate) fn session(
     agent: &Agent,
     config: &Config,
     run: RunId,
-    earlier: Option<&Settings>,
+    resumed: Option<&Mission>,
 ) -> Result<Session, Error> {
+    let earlier = resumed.map(Mission::settings);
     let limits = settings::limits(config);
     let (spec, model): (ModelSpec, Arc<dyn Model>) = match &agent.model {
         Some(model) => (settings::model(config, provider::of_host(model.name()))?, model.clone()),
@@ -31,28 +40,34 @@ pub(crate) fn session(
     };
     let ceiling = settings::ceiling(config, &spec)?;
 
-    let workspace = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
+    let project = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
     let temp = temp_folder(run)?;
-    let writable: Vec<String> =
-        config.allow_write.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
-    let policy = Policy {
-        workspace: workspace.clone().into(),
-        temp: temp.clone().into(),
-        writable: writable.iter().map(PathBuf::from).collect(),
-        hidden: hidden_paths(agent),
-        pass_env: config.pass_env.clone(),
+    let snapshots = config.snapshots.unwrap_or(true) && agent.log.archive().is_some();
+    if config.dry_run && !snapshots {
+        return Err(Error::config("a dry run needs snapshots, and a log that keeps them"));
+    }
+    let logged = resumed
+        .and_then(Mission::tree)
+        .map(|tree| tree.parse())
+        .transpose()
+        .map_err(Error::host)?;
+    let copy =
+        config.dry_run.then(|| copy(agent, config, run, project.as_ref(), logged)).transpose()?;
+    let (workspace, copy_of, further) = match &copy {
+        Some(copy) => (settings::folder(copy.path())?, Some(project), &[][..]),
+        None => (project, None, &config.allow_write[..]),
     };
+    let writable: Vec<String> =
+        further.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
+    let mut policy = policy(agent, config, workspace.as_ref(), temp.as_ref());
+    policy.writable.extend(writable.iter().map(PathBuf::from));
     let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
     let shell = sandbox(config, policy)?;
     let sandbox = if shell.is_some() { Containment::Basic } else { Containment::InProcess };
-    let place = Place {
-        workspace,
-        temp,
-        pass_env: config.pass_env.clone(),
-        sandbox,
-        snapshots: false,
-        copy_of: None,
-    };
+    let history = snapshots
+        .then(|| History::new(agent.log.clone(), run, workspace.clone(), logged, shell.clone()));
+    let place =
+        Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox, snapshots, copy_of };
     let workspace = Path::new(&place.workspace);
 
     let (specs, tools): (Vec<_>, Vec<_>) =
@@ -64,9 +79,9 @@ pub(crate) fn session(
         .map(|command| check(workspace, command, earlier_check))
         .transpose()?;
     // Kept as they were, so that the provider's cache of the conversation stays good.
-    let prompts = match earlier.filter(|earlier| earlier.place.workspace == place.workspace) {
+    let prompts = match earlier.filter(|earlier| prompts::are_for(&earlier.prompts, workspace)) {
         Some(earlier) => earlier.prompts.clone(),
-        None => prompts::load(agent.home.as_ref(), workspace)?,
+        None => prompts::load(agent.home.as_ref(), &place)?,
     };
 
     let grant = settings::grant(&spec, &place, &specs, writable);
@@ -89,8 +104,41 @@ pub(crate) fn session(
         tools,
         hooks: agent.hooks.clone(),
         shell,
+        history,
         temp: temp_files,
+        copy,
     })
+}
+
+/// A dry run's folder, as `logged` has it, or else as the project is now. One that a crash left is kept.
+fn copy(
+    agent: &Agent,
+    config: &Config,
+    run: RunId,
+    project: &Path,
+    logged: Option<ObjectId>,
+) -> Result<Copy, Error> {
+    // The copy would put what is hidden within reach.
+    policy(agent, config, project, temp_folder(run)?.as_ref()).check().map_err(Error::host)?;
+    let copy = Copy::open((temp_folder(run)? + COPY_SUFFIX).as_ref(), project)?;
+    if !copy.path().exists() {
+        let now = || {
+            keep_snapshot(
+                &*agent.log,
+                run,
+                &mut Tracker::new(project.into()),
+                &AtomicBool::new(false),
+            )
+        };
+        let tree = logged.map_or_else(now, Ok).map_err(Error::host)?;
+        copy.fill(archive(&*agent.log).map_err(Error::host)?, tree)?;
+    }
+    Ok(copy)
+}
+
+pub(crate) fn policy(agent: &Agent, config: &Config, workspace: &Path, temp: &Path) -> Policy {
+    let (workspace, temp, pass_env) = (workspace.into(), temp.into(), config.pass_env.clone());
+    Policy { workspace, temp, writable: Vec::new(), hidden: hidden_paths(agent), pass_env }
 }
 
 pub(crate) fn temp_folder(run: RunId) -> Result<String, Error> {
@@ -141,8 +189,9 @@ fn offered(
     let mut tools: Vec<_> = built_in.into_iter().map(|tool| (tool.spec(), tool)).collect();
     for tool in &agent.tools {
         let spec = valid_spec(tool.spec())?;
+        let tool = if config.dry_run { Arc::new(OnlyReading(tool.clone())) } else { tool.clone() };
         tools.retain(|(other, _)| other.name != spec.name);
-        tools.push((spec, tool.clone()));
+        tools.push((spec, tool));
     }
     let Some(names) = &config.tools else { return Ok(tools) };
     let mut known: Vec<&str> =

@@ -1,6 +1,7 @@
 //! What the runtime needs of a tool, and the hooks around a call.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use flynn_core::{Intent, ToolOutput, ToolRun, ToolSpec};
 use flynn_workspace::parse_arguments;
@@ -84,6 +85,25 @@ where
             let answer = stop.or(async { answer?.await }).await.unwrap_or(Err(String::new()));
             answer.map_or_else(ToolOutput::error, ToolOutput::text)
         })
+    }
+}
+
+/// A host's tool in a dry run. It is not confined to the copy, so it may only read.
+pub(crate) struct OnlyReading(pub(crate) Arc<dyn Tool>);
+
+impl Tool for OnlyReading {
+    fn spec(&self) -> ToolSpec {
+        self.0.spec()
+    }
+
+    fn assess(&self, arguments: &str) -> Result<Intent, String> {
+        let reading = Some(self.0.assess(arguments)?).filter(|intent| intent.read_only);
+        reading
+            .ok_or_else(|| "Not run: this is a dry run, and the call could act outside it.".into())
+    }
+
+    fn run<'a>(&'a self, call: &'a ToolRun, stop: Stop) -> BoxFuture<'a, ToolOutput> {
+        self.0.run(call, stop)
     }
 }
 

@@ -6,7 +6,11 @@ use clap::{Args, Parser, Subcommand};
 use flynn_agent::{Config, parse_price};
 use flynn_core::{Money, Price};
 
+use crate::replay::Replay;
 use crate::spine::Spine;
+use crate::travel::args::{Bisect, Diff, Fork, Merge, Undo};
+use crate::upkeep::{Gc, Label};
+use crate::work::Flags;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 the check did not pass,
@@ -40,6 +44,23 @@ pub enum Command {
     Runs(WithFlags<Runs>),
     /// Show what a run did and spent
     Status(WithFlags<Status>),
+    /// Show a run or a bundle again, offline, or decide it again under today's rules or other settings
+    Replay(WithFlags<Replay>),
+    /// Take back a run's file changes, and keep your own
+    Undo(Undo),
+    /// Start a new run from the conversation and files of one moment of another
+    #[command(override_usage = "flynn fork [OPTIONS] <RUN|--last> --at <SEQ> [MESSAGE]")]
+    Fork(WithFlags<Fork>),
+    /// Print a run's changes as a patch, or show how two runs differ
+    Diff(Diff),
+    /// Bring the changes of a dry run or a fork into this folder
+    Merge(Merge),
+    /// Find the step of a run that broke a command
+    Bisect(Bisect),
+    /// Give a run a name to use in place of its id
+    Label(Label),
+    /// Report the store's size and reclaim space. No run is deleted
+    Gc(Gc),
     /// Verify, export, prove or erase a run's sealed record
     Spine(Spine),
 }
@@ -48,7 +69,7 @@ pub enum Command {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
-    /// A run's id, or a unique prefix of one
+    /// A run's id, a unique prefix of one, or its label
     pub run: Option<String>,
     /// The run last active in this folder
     #[arg(long)]
@@ -76,7 +97,7 @@ pub struct Goal {
 
 #[derive(Args)]
 pub struct Resume {
-    /// A run's id, or a unique prefix of one
+    /// A run's id, a unique prefix of one, or its label
     #[arg(required_unless_present = "last")]
     pub run: Option<String>,
     /// A further message for the model
@@ -99,7 +120,7 @@ pub struct Runs {
 
 #[derive(Args)]
 pub struct Status {
-    /// A run's id, or a unique prefix of one [default: --last]
+    /// A run's id, a unique prefix of one, or its label [default: --last]
     pub run: Option<String>,
     /// The run last active in this folder, or else anywhere
     #[arg(long, conflicts_with = "run")]
@@ -136,7 +157,7 @@ pub struct RunFlags {
     /// The most replies from the model [default: 500]
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
-    /// Offer only these of bash, read, write, edit, glob, grep, ls, job
+    /// Offer only these of bash, read, write, edit, glob, grep, ls, job, checkpoint, rewind
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// A further folder that may be read and written; repeat for more
@@ -145,12 +166,21 @@ pub struct RunFlags {
     /// An environment variable that commands may see; repeat for more
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
+    /// Work on a copy and show the diff; `flynn merge` brings it home
+    #[arg(long, conflicts_with_all = ["allow_write", "no_snapshots"])]
+    dry_run: bool,
+    /// Take no snapshots, so that the run cannot be undone, diffed or bisected
+    #[arg(long)]
+    no_snapshots: bool,
+    /// A name to use in place of the run's id
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
     /// Accepted for scripts. No run is learned from.
     #[arg(long, hide = true)]
     no_learn: bool,
 }
 
-impl From<RunFlags> for Config {
+impl From<RunFlags> for Flags {
     fn from(flags: RunFlags) -> Self {
         let tidy = |names: Vec<String>| {
             names
@@ -159,7 +189,7 @@ impl From<RunFlags> for Config {
                 .filter(|name| !name.is_empty())
                 .collect()
         };
-        Self {
+        let config = Config {
             model: flags.model,
             base_url: flags.base_url,
             context_window: flags.context_window,
@@ -172,7 +202,10 @@ impl From<RunFlags> for Config {
             tools: flags.tools.map(tidy),
             allow_write: flags.allow_write,
             pass_env: flags.pass_env,
-            ..Self::default()
-        }
+            snapshots: flags.no_snapshots.then_some(false),
+            dry_run: flags.dry_run,
+            ..Config::default()
+        };
+        Self { config, label: flags.label }
     }
 }

@@ -81,3 +81,25 @@ impl From<LogError> for Failure {
         }
     }
 }
+
+impl From<flynn_tree::Error> for Failure {
+    fn from(error: flynn_tree::Error) -> Self {
+        match error {
+            flynn_tree::Error::Missing(_) => {
+                Self::failed(format!("{error}; `flynn gc` may have been told to drop it"))
+            }
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<flynn_travel::Error> for Failure {
+    fn from(error: flynn_travel::Error) -> Self {
+        match error {
+            flynn_travel::Error::Agent(error) => error.into(),
+            flynn_travel::Error::Files(error) => error.into(),
+            flynn_travel::Error::Usage(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
+    }
+}

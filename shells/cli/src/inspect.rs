@@ -1,5 +1,6 @@
 //! `flynn runs` and `flynn status`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,7 +11,26 @@ use jiff::tz::TimeZone;
 
 use crate::failure::Failure;
 use crate::terminal::{self, one_line};
-use crate::{args, find, json, summary};
+use crate::{args, find, json, summary, travel};
+
+const MOST_INDENTS: usize = 8;
+
+struct Row {
+    state: Option<Status>,
+    summary: Summary,
+    label: Option<String>,
+}
+
+impl Row {
+    fn read(store: &Store, run: RunId) -> Result<Self, LogError> {
+        let summary = store.summary(run)?.ok_or(LogError::NotFound(run))?;
+        Ok(Self { state: state(store, run, summary.status), label: store.label(run)?, summary })
+    }
+
+    fn to_json(&self) -> json::Object {
+        json::listed(&self.summary, name(self.state), self.label.as_deref())
+    }
+}
 
 pub fn runs(home: &Home, args: args::Runs, json: bool) -> Result<ExitCode, Failure> {
     let store = home.open_store()?;
@@ -19,15 +39,14 @@ pub fn runs(home: &Home, args: args::Runs, json: bool) -> Result<ExitCode, Failu
     let (mut rows, mut code) = (Vec::new(), ExitCode::SUCCESS);
     for run in ids {
         // One damaged run must not hide the others.
-        match store.summary(run).and_then(|summary| summary.ok_or(LogError::NotFound(run))) {
-            Ok(summary) => rows.push((state(&store, run, summary.status), summary)),
+        match Row::read(&store, run) {
+            Ok(row) => rows.push(row),
             Err(error) => code = Failure::from(error).report(false),
         }
     }
 
     if json {
-        let rows: Vec<_> =
-            rows.iter().map(|(state, summary)| json::listed(summary, name(*state))).collect();
+        let rows: Vec<_> = rows.iter().map(Row::to_json).collect();
         json::print_last(&rows)?;
     } else if rows.is_empty() && unlisted == 0 {
         terminal::tell("There are no runs yet. Start one with: flynn goal \"...\"");
@@ -40,25 +59,49 @@ pub fn runs(home: &Home, args: args::Runs, json: bool) -> Result<ExitCode, Failu
     Ok(code)
 }
 
-fn table(rows: &[(Option<Status>, Summary)]) -> String {
+/// Each fork goes below its parent, if that is listed.
+fn table(rows: &[Row]) -> String {
     let line = |[run, status, started, spent, objective]: [&str; 5]| {
         format!("{run:<12}  {status:<13}  {started:<16}  {spent:>11}  {objective}")
     };
+    let listed: BTreeSet<RunId> = rows.iter().map(|row| row.summary.run).collect();
+    let mut forks = BTreeMap::<Option<RunId>, Vec<&Row>>::new();
+    for row in rows {
+        let parent = row.summary.parent.map(|(run, _)| run).filter(|run| listed.contains(run));
+        forks.entry(parent).or_default().push(row);
+    }
+
     let zone = TimeZone::system();
     let mut lines = vec![line(["RUN", "STATUS", "STARTED", "SPENT", "OBJECTIVE"])];
-    for (state, Summary { run, started, ledger, objective, erased, .. }) in rows {
-        let spent = match ledger.spent {
+    let mut pending: Vec<_> =
+        forks.remove(&None).into_iter().flatten().rev().map(|row| (row, 0)).collect();
+    while let Some((Row { state, summary, label }, depth)) = pending.pop() {
+        let spent = match summary.ledger.spent {
             spent if spent.cost.0 > 0 => format!("{:.4}", spent.cost),
             spent => format!("{} tok", spent.tokens),
         };
-        let started = local(*started, &zone);
+        let label = label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+        let what = match summary.parent {
+            Some((_, at)) if depth > 0 => {
+                format!("{}└─ {label}fork at {at}", "   ".repeat(depth.min(MOST_INDENTS) - 1))
+            }
+            _ if summary.erased => "(erased)".into(),
+            Some((parent, at)) => {
+                format!("{label}fork of {parent} at {at}: {}", one_line(&summary.objective, 30))
+            }
+            None => label + &one_line(&summary.objective, 60),
+        };
         lines.push(line([
-            &run.to_string(),
+            &summary.run.to_string(),
             name(*state),
-            &started,
+            &local(summary.started, &zone),
             &spent,
-            &if *erased { "(erased)".into() } else { one_line(objective, 60) },
+            &what,
         ]));
+        // The newest is first here, and so comes off the stack last.
+        pending.extend(
+            forks.remove(&Some(summary.run)).into_iter().flatten().map(|row| (row, depth + 1)),
+        );
     }
     lines.join("\n")
 }
@@ -71,8 +114,10 @@ pub fn status(
 ) -> Result<ExitCode, Failure> {
     let store = home.open_store()?;
     let run = find::run(&store, args.run.as_deref(), cwd.as_deref())?;
-    if let Some(erased) = store.summary(run)?.filter(|summary| summary.erased) {
-        return erased_status(state(&store, run, erased.status), erased, json);
+    let row = Row::read(&store, run)?;
+    if row.summary.erased {
+        if json { json::print_last(&row.to_json()) } else { terminal::print(&table(&[row])) }?;
+        return Ok(ExitCode::SUCCESS);
     }
     let mission = flynn_driver::fold(&store, run)?;
     let state = state(&store, run, mission.ending().map(|ending| ending.status));
@@ -81,8 +126,14 @@ pub fn status(
         (None, Some(_)) => "its process ended before the run did",
         (None, None) => "a process is working on it",
     };
+    // A snapshot that is gone must not hide the rest.
+    let omitted = mission
+        .tree()
+        .and_then(|tree| flynn_tree::omissions(&store, tree.parse().ok()?).ok())
+        .unwrap_or_default();
     if json {
-        json::print_last(&json::status(run, name(state), reason, &mission))?;
+        let status = json::status(run, name(state), row.label.as_deref(), reason, &mission);
+        json::print_last(&status.and([("left_out", travel::noted_json(&omitted))]))?;
         return Ok(ExitCode::SUCCESS);
     }
     let settings = mission.settings();
@@ -90,25 +141,22 @@ pub fn status(
     let facts = [
         ("objective", Some(one_line(mission.objective(), 400))),
         ("model", Some(settings.model.id())),
-        ("folder", Some(settings.place.workspace.clone())),
+        ("label", row.label),
+        ("fork of", mission.parent().map(|(parent, at)| format!("{parent}, at event {at}"))),
+        (
+            if settings.place.copy_of.is_some() { "copy of" } else { "folder" },
+            Some(settings.place.project().into()),
+        ),
         ("check", settings.check.as_ref().map(|check| one_line(&check.command, 400))),
         ("started", Some(local(mission.started(), &TimeZone::system()))),
     ];
     text.extend(facts.into_iter().filter_map(|(label, value)| Some(summary::row(label, &value?))));
+    text += &summary::rows("left out", travel::noted_lines(&omitted));
     text += &summary::closing(run, state, &mission);
     if !mission.answer().is_empty() {
         text += &format!("\n\n{}", mission.answer().trim());
     }
     terminal::print(&text)?;
-    Ok(ExitCode::SUCCESS)
-}
-
-fn erased_status(state: Option<Status>, summary: Summary, json: bool) -> Result<ExitCode, Failure> {
-    if json {
-        json::print_last(&json::listed(&summary, name(state)))?;
-    } else {
-        terminal::print(&table(&[(state, summary)]))?;
-    }
     Ok(ExitCode::SUCCESS)
 }
 

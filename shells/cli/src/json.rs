@@ -18,7 +18,10 @@ impl Object {
         Self(Vec::new()).and(fields)
     }
 
-    fn and<Key: Into<String>>(mut self, fields: impl IntoIterator<Item = (Key, Value)>) -> Self {
+    pub fn and<Key: Into<String>>(
+        mut self,
+        fields: impl IntoIterator<Item = (Key, Value)>,
+    ) -> Self {
         self.0.extend(fields.into_iter().map(|(key, value)| (key.into(), value)));
         self
     }
@@ -66,12 +69,18 @@ pub fn result(run: RunId, status: &str, reason: &str, mission: &Mission) -> Obje
     Object::new([("type", json!("result")), ("run", json!(run)), ("status", json!(status))])
         .and([("answer", json!(mission.answer()))])
         .and(spend(mission.ledger()))
-        .and([("reason", json!(reason))])
+        .and([("reason", json!(reason)), ("workspace", json!(mission.settings().place.project()))])
         .and(work(mission))
 }
 
+/// The same, for a run as its log has it.
+pub fn ended(run: RunId, mission: &Mission) -> Object {
+    let (status, reason) = summary::ending(mission);
+    result(run, status.name(), reason, mission)
+}
+
 /// A row of `runs`.
-pub fn listed(summary: &Summary, status: &str) -> Object {
+pub fn listed(summary: &Summary, status: &str, label: Option<&str>) -> Object {
     Object::new([
         ("id", json!(summary.run)),
         ("status", json!(status)),
@@ -80,12 +89,21 @@ pub fn listed(summary: &Summary, status: &str) -> Object {
         ("workspace", json!(summary.workspace)),
         ("started", time(summary.started)),
         ("updated", time(summary.updated)),
+        ("label", json!(label)),
+        ("parent", json!(summary.parent.map(|(run, _)| run))),
+        ("forked_at", json!(summary.parent.map(|(_, seq)| seq))),
         ("erased", json!(summary.erased)),
     ])
     .and(spend(&summary.ledger))
 }
 
-pub fn status(run: RunId, status: &str, reason: &str, mission: &Mission) -> Object {
+pub fn status(
+    run: RunId,
+    status: &str,
+    label: Option<&str>,
+    reason: &str,
+    mission: &Mission,
+) -> Object {
     let summary = Summary { objective: mission.objective().into(), ..Summary::of(run, mission) };
     let (ceiling, held) = (mission.settings().ceiling, mission.ledger().held);
     let more = [
@@ -96,7 +114,7 @@ pub fn status(run: RunId, status: &str, reason: &str, mission: &Mission) -> Obje
         ("answer", json!(mission.answer())),
         ("reason", json!(reason)),
     ];
-    listed(&summary, status).and(more).and(work(mission))
+    listed(&summary, status, label).and(more).and(work(mission))
 }
 
 fn spend(Ledger { spent, unconfirmed, .. }: &Ledger) -> [(&'static str, Value); 4] {
@@ -119,7 +137,7 @@ fn work(mission: &Mission) -> [(&'static str, Value); 6] {
     ]
 }
 
-fn files<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Value {
+pub fn files<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Value {
     files.map(|(path, change)| json!({"path": path, "change": change})).collect()
 }
 

@@ -7,18 +7,23 @@ mod inspect;
 mod json;
 mod output;
 mod progress;
+mod replay;
 mod spine;
 mod summary;
 mod terminal;
+mod travel;
+mod upkeep;
 mod work;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use flynn_agent::{Config, Home};
+use flynn_agent::Home;
 
 use crate::args::{Cli, Command, RunFlags};
 use crate::failure::Failure;
+use crate::upkeep::Gc;
+use crate::work::Flags;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -28,13 +33,30 @@ fn main() -> ExitCode {
 
 fn run(Cli { command, json, data_dir, flags }: Cli) -> Result<ExitCode, Failure> {
     let home = data_dir.map(Home::at).map_or_else(Home::locate, Ok)?;
-    let before = Config::from(flags);
-    let both = |after: RunFlags| Config::from(after).or(before.clone());
+    let before = Flags::from(flags);
+    let both = |after: RunFlags| Flags::from(after).or(before.clone());
+    let (cwd, dry_run) = (before.config.cwd.clone(), before.config.dry_run);
     match command {
         Command::Goal(goal) => work::goal(home, goal.own, both(goal.flags), json),
         Command::Resume(resume) => work::resume(home, resume.own, both(resume.flags), json),
         Command::Runs(runs) => inspect::runs(&home, runs.own, json),
-        Command::Spine(spine) => spine::run(&home, spine, before.cwd, json),
-        Command::Status(status) => inspect::status(&home, status.own, both(status.flags).cwd, json),
+        Command::Status(it) => inspect::status(&home, it.own, both(it.flags).config.cwd, json),
+        Command::Replay(it) => replay::run(&home, it.own, both(it.flags).config, json),
+        Command::Fork(fork) => travel::fork(home, fork.own, both(fork.flags), json),
+        Command::Undo(mut undo) => {
+            undo.preview.dry_run |= dry_run;
+            travel::undo(&home, undo, cwd, json)
+        }
+        Command::Merge(mut merge) => {
+            merge.preview.dry_run |= dry_run;
+            travel::merge(&home, merge, cwd, json)
+        }
+        Command::Gc(gc) => upkeep::gc(&home, &Gc { dry_run: gc.dry_run || dry_run, ..gc }, json),
+        Command::Diff(diff) => travel::diff(&home, diff, cwd, json),
+        Command::Bisect(bisect) => travel::bisect(home, bisect, cwd, json),
+        // These would do for real what the user meant only to try.
+        _ if dry_run => Err(Failure::usage("this command has no --dry-run")),
+        Command::Label(label) => upkeep::label(&home, label, cwd, json),
+        Command::Spine(spine) => spine::run(&home, spine, cwd, json),
     }
 }

@@ -118,3 +118,13 @@ impl<Source: Read, Writer: Write> Read for Copying<Source, Writer> {
         Ok(count)
     }
 }
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}

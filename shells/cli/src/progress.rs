@@ -2,7 +2,7 @@
 
 use flynn_core::{
     Action, Assessment, CheckExit, Event, Finish, Mission, NoteKind, Outcome, Record, Refusal,
-    spoken, tool_uses,
+    Snapshot, spoken, tool_uses,
 };
 use flynn_driver::RunId;
 
@@ -10,6 +10,7 @@ use crate::summary;
 use crate::terminal::one_line;
 
 const LINE_WIDTH: usize = 160;
+const NAMED_FILES: usize = 5;
 const CHECK_LINES: usize = 5;
 
 /// Folds the events itself, so that each is read in the state just before it.
@@ -30,27 +31,50 @@ impl Progress {
         if matches!(record.event, Event::RunStarted { .. } | Event::RunResumed { .. }) {
             return Some(summary::heading(self.run, &self.mission));
         }
+        text.map(|text| self.beside_spend(&text))
+    }
+
+    pub fn mission(&self) -> &Mission {
+        &self.mission
+    }
+
+    pub fn beside_spend(&self, text: &str) -> String {
         let spent = self.mission.ledger().spent;
         let spent = match self.mission.settings().ceiling.cost {
             Some(_) => format!("{:.4}", spent.cost),
             None => format!("{} tok", spent.tokens),
         };
         let spent = format!("{spent:>10}  ");
-        text.map(|text| {
-            format!("{spent}{}", text.replace('\n', &format!("\n{:1$}", "", spent.len())))
-        })
+        format!("{spent}{}", text.replace('\n', &format!("\n{:1$}", "", spent.len())))
     }
 
     fn describe(&self, record: &Record) -> Option<String> {
         Some(match &record.event {
-            Event::DispatchStart { action, .. } => self.action(action)?,
+            Event::DispatchStart { action: it, .. } => action(&self.mission, it)?,
             Event::DispatchRejected { reason: Refusal::OverBudget, .. } => return None,
-            Event::DispatchRejected { action, message, .. } => {
-                format!("{}\n  refused: {}", self.action(action)?, one_line(message, LINE_WIDTH))
+            Event::DispatchRejected { action: it, message, .. } => {
+                format!(
+                    "{}\n  refused: {}",
+                    action(&self.mission, it)?,
+                    one_line(message, LINE_WIDTH)
+                )
             }
             Event::DispatchStopping { .. } if self.mission.is_halting() => return None,
             Event::DispatchStopping { note, .. } => format!("  {}", one_line(note, LINE_WIDTH)),
-            Event::DispatchEnd { outcome, .. } => ended(outcome)?,
+            event @ Event::DispatchEnd { outcome, .. } => {
+                [ended(outcome), changed_by_command(event)]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|one, other| one + "\n" + &other)?
+            }
+            Event::FilesRecorded { snapshot, .. } => {
+                format!("changed between calls: {}", changed(snapshot)?)
+            }
+            Event::FilesRestored(it) => summary::restored(it.purpose),
+            Event::RunForked(it) => {
+                format!("forked from run {}, into {}", it.parent, it.place.workspace)
+            }
+            Event::ContextRewound { .. } => "  the conversation goes back to the checkpoint".into(),
             Event::RetryScheduled { attempt, until } => {
                 let seconds = until.ms_since(record.time) as f64 / 1e3;
                 format!(
@@ -69,18 +93,35 @@ impl Progress {
             _ => return None,
         })
     }
+}
 
-    fn action(&self, action: &Action) -> Option<String> {
-        let (name, subject) = match action {
-            Action::Model(_) => return None,
-            Action::Check => ("check", &*self.mission.settings().check.as_ref()?.command),
-            Action::Tool { index } => match self.mission.tool_call(*index)? {
-                (call, Assessment::Valid(intent)) => (&*call.name, &*intent.subject),
-                (call, Assessment::Invalid(_)) => (&*call.name, &*call.arguments),
-            },
-        };
-        Some(format!("{}: {}", one_line(name, LINE_WIDTH), one_line(subject, LINE_WIDTH)))
-    }
+/// A tool call or the check, in the state just before its verdict.
+pub fn action(mission: &Mission, action: &Action) -> Option<String> {
+    let (name, subject) = match action {
+        Action::Model(_) => return None,
+        Action::Check => ("check", &*mission.settings().check.as_ref()?.command),
+        Action::Tool { index } => match mission.tool_call(*index)? {
+            (call, Assessment::Valid(intent)) => (&*call.name, &*intent.subject),
+            (call, Assessment::Invalid(_)) => (&*call.name, &*call.arguments),
+        },
+    };
+    Some(format!("{}: {}", one_line(name, LINE_WIDTH), one_line(subject, LINE_WIDTH)))
+}
+
+fn changed(Snapshot { changes, unlisted, .. }: &Snapshot) -> Option<String> {
+    let names: Vec<&str> =
+        changes.iter().take(NAMED_FILES).map(|(path, _)| path.as_str()).collect();
+    let more = match unlisted.saturating_add((changes.len() - names.len()) as u64) {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    (!names.is_empty()).then(|| one_line(&names.join(", "), LINE_WIDTH) + &more)
+}
+
+/// A file tool's own line names its file already.
+fn changed_by_command(event: &Event) -> Option<String> {
+    let is_named = matches!(event, Event::DispatchEnd { outcome: Outcome::Tool(it), .. } if it.changed().next().is_some());
+    changed(event.snapshot().filter(|_| !is_named)?).map(|files| format!("  changed {files}"))
 }
 
 fn ended(outcome: &Outcome) -> Option<String> {

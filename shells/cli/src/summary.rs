@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use flynn_core::{Amount, Change, Mission, Status, Time};
+use flynn_core::{Amount, Change, Mission, Purpose, Status};
 use flynn_driver::RunId;
-use jiff::Timestamp;
+use flynn_replay::words::under;
+pub use flynn_replay::words::{counted, timestamp};
 
 use crate::terminal::one_line;
 
@@ -15,15 +16,45 @@ const PATH_WIDTH: usize = 200;
 pub fn heading(run: RunId, mission: &Mission) -> String {
     let settings = mission.settings();
     format!(
-        "run {run}: {} in {}, up to {}",
+        "run {run}: {} in {}{}, up to {}",
         settings.model.id(),
-        settings.place.workspace,
+        if settings.place.copy_of.is_some() { "a copy of " } else { "" },
+        settings.place.project(),
         ceiling(mission)
     )
 }
 
+/// How a run's log ends. One with no outcome is taken to have been interrupted.
+pub fn ending(mission: &Mission) -> (Status, &str) {
+    mission
+        .ending()
+        .map_or((Status::Interrupted, "it has no outcome up to here"), |it| (it.status, &it.reason))
+}
+
 /// What the run did and spent, and how to go on.
 pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String {
+    let mut text = work(mission) + &row("sealed", &format!("flynn spine verify {run}"));
+    let place = &mission.settings().place;
+    let has_changes = mission.tree().is_some() && changes(mission).next().is_some();
+    match mission.restored() {
+        _ if status.is_none() || !has_changes => {}
+        None | Some(Purpose::Unmerge { .. }) if place.copy_of.is_some() => {
+            text += &row("to keep it", &format!("flynn merge {run}"));
+        }
+        None => text += &row("to undo", &format!("flynn undo {run}")),
+        Some(_) => {}
+    }
+    match status {
+        Some(Status::Verified | Status::Unverified) | None => text,
+        Some(Status::OutOfBudget) => {
+            text + &row("to go on", &format!("flynn resume {run} {}", raises(mission)))
+        }
+        Some(_) => text + &row("to go on", &format!("flynn resume {run}")),
+    }
+}
+
+/// What the run did and spent.
+pub fn work(mission: &Mission) -> String {
     let mut text = String::new();
     let mut add = |label: &str, value: &str| text += &row(label, value);
 
@@ -37,6 +68,10 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
     }
 
     let tally = mission.tally();
+    if tally.wide_changes > 0 {
+        add("", "and others, which `flynn diff` shows");
+    }
+    mission.restored().inspect(|purpose| add("since", &restored(*purpose)));
     let mut did =
         format!("{}, {}", counted(tally.turns, "turn"), counted(tally.tool_calls, "tool call"));
     for (count, what) in [(tally.denied, "denied"), (tally.interrupted, "interrupted")] {
@@ -45,39 +80,45 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
         }
     }
     add("did", &did);
-    if tally.commands > 0 {
+    if tally.commands > 0 && !mission.settings().place.snapshots {
         add(
             "ran",
             &format!(
-                "{}; files that commands change are not listed",
+                "{}; with no snapshots, what they changed is not known",
                 counted(tally.commands, "command")
             ),
         );
     }
 
     let ledger = mission.ledger();
-    let amount = |amount: Amount| match mission.settings().model.price {
-        Some(_) => format!("{:.4}, {} tokens", amount.cost, amount.tokens),
-        None => format!("{} tokens", amount.tokens),
-    };
+    let amount = |it| amount(mission, it);
     add("spent", &format!("{} (ceiling {})", amount(ledger.spent), ceiling(mission)));
     for (label, more) in [("unconfirmed", ledger.unconfirmed), ("held", ledger.held)] {
         if more.tokens > 0 {
             add(label, &format!("up to {} more", amount(more)));
         }
     }
-    add("sealed", &format!("{} events: flynn spine verify {run}", mission.seq()));
-    match status {
-        Some(Status::Verified | Status::Unverified) | None => {}
-        Some(Status::OutOfBudget) => {
-            add("to go on", &format!("flynn resume {run} {}", raises(mission)))
-        }
-        Some(_) => add("to go on", &format!("flynn resume {run}")),
-    }
     text
 }
 
-/// The files that tools reported changing, relative to the workspace where they are in it.
+pub fn amount(mission: &Mission, amount: Amount) -> String {
+    match mission.settings().model.price {
+        Some(_) => format!("{:.4}, {} tokens", amount.cost, amount.tokens),
+        None => format!("{} tokens", amount.tokens),
+    }
+}
+
+/// What was last done with a run's changes.
+pub fn restored(purpose: Purpose) -> String {
+    match purpose {
+        Purpose::Undo { to: 0 } => "its changes were undone".into(),
+        Purpose::Undo { to } => format!("its files were taken back to event {to}"),
+        Purpose::Merge => "its changes were merged".into(),
+        Purpose::Unmerge { .. } => "its merge was undone or redone".into(),
+    }
+}
+
+/// The files that its calls changed, relative to the workspace where they are in it.
 pub fn changes(mission: &Mission) -> impl Iterator<Item = (&str, &Change)> {
     let place = &mission.settings().place;
     let kept = mission.changes().iter().filter(|(path, _)| under(&place.temp, path).is_none());
@@ -93,34 +134,44 @@ pub fn altered(mission: &Mission) -> impl Iterator<Item = (&str, &Change)> {
         .map(|(path, change)| (&**path, change))
 }
 
-fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    path.strip_prefix(folder)?.strip_prefix('/')
-}
-
 /// One further line of a summary.
 pub fn row(label: &str, value: &str) -> String {
     format!("\n  {label:<12}{value}")
 }
 
-pub fn timestamp(time: Time) -> Timestamp {
-    Timestamp::from_nanosecond(time.0.into()).unwrap_or_default()
+/// A row for each line, with the label on the first.
+pub fn rows(label: &str, lines: Vec<String>) -> String {
+    lines.iter().enumerate().map(|(at, line)| row(if at == 0 { label } else { "" }, line)).collect()
 }
 
-fn file_list<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Vec<String> {
-    let mut lines: Vec<String> = files
-        .map(|(path, change)| {
-            let change = match change {
-                Change::Created => "created",
-                Change::Modified => "modified",
-                Change::Deleted => "deleted",
-            };
-            format!("{} ({change})", one_line(path, PATH_WIDTH))
+pub fn file_list<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Vec<String> {
+    noted(files.map(|(path, change)| {
+        let change = match change {
+            Change::Created => "created",
+            Change::Modified => "modified",
+            Change::Deleted => "deleted",
+        };
+        (path, change)
+    }))
+}
+
+/// The first few paths, each with its note.
+pub fn noted(mut paths: impl Iterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Vec<String> {
+    let first = paths.by_ref().take(MOST_FILES);
+    let mut lines: Vec<String> = first
+        .map(|(path, note)| {
+            format!(
+                "{} ({})",
+                one_line(path.as_ref(), PATH_WIDTH),
+                one_line(note.as_ref(), PATH_WIDTH)
+            )
         })
         .collect();
-    if lines.len() > MOST_FILES {
-        let more = lines.split_off(MOST_FILES).len();
-        lines.push(format!("and {more} more; --json lists them all"));
-    }
+    lines.extend(
+        Some(paths.count())
+            .filter(|more| *more > 0)
+            .map(|more| format!("and {more} more; --json lists them")),
+    );
     lines
 }
 
@@ -142,8 +193,4 @@ fn raises(mission: &Mission) -> &'static str {
         (Some(_), None) => "--max-cost USD",
         (None, _) => "--max-tokens N",
     }
-}
-
-fn counted(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+pub use flynn_replay::words::one_line;
+
 use crate::failure::Failure;
 
 /// Writes a line to stderr. Progress that cannot be shown is no reason to stop.
@@ -13,6 +15,12 @@ pub fn tell(text: &str) {
 pub fn print(text: &str) -> Result<(), Failure> {
     let line = if io::stdout().is_terminal() { inert(text) } else { text.into() } + "\n";
     unless_reader_left(io::stdout().write_all(line.as_bytes()))
+}
+
+/// Writes to stdout as [`print`] does, for bytes that need not be text.
+pub fn print_bytes(bytes: &[u8]) -> Result<(), Failure> {
+    let shown = io::stdout().is_terminal().then(|| inert(&String::from_utf8_lossy(bytes)));
+    unless_reader_left(io::stdout().write_all(shown.as_ref().map_or(bytes, |it| it.as_bytes())))
 }
 
 /// Asks on the terminal, and fails unless the answer is yes.
@@ -31,15 +39,6 @@ pub fn unless_reader_left(written: io::Result<()>) -> Result<(), Failure> {
     match written {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::output(&cause)),
         _ => Ok(()),
-    }
-}
-
-/// `text` on one line, cut to `most` characters.
-pub fn one_line(text: &str, most: usize) -> String {
-    let line = text.split_whitespace().take(most).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
     }
 }
 

@@ -5,33 +5,79 @@ use std::process::{self, ExitCode};
 use std::sync::Arc;
 
 use async_signal::{Signal, Signals};
-use flynn_agent::{Agent, Config, Handle, Home, Report, Run, RunId, Store, Update};
+use flynn_agent::{Agent, Config, Handle, Home, Report, Run, Store, Update};
 use flynn_core::Status;
 
 use crate::args::{Goal, Resume};
 use crate::failure::{Failure, INTERRUPTED, exit_code};
 use crate::progress::Progress;
-use crate::{find, json, summary, terminal};
+use crate::{find, json, summary, terminal, travel};
 
-pub fn goal(home: Home, goal: Goal, flags: Config, json: bool) -> Result<ExitCode, Failure> {
-    let config = flags.or(home.load_config()?);
-    let objective = objective(goal)?;
-    let store = Arc::new(home.open_store()?);
-    let run = Agent::new(config).log(store.clone()).home(home).goal(&objective)?;
-    drive(run, &store, json)
+const MOST_LABEL_LETTERS: usize = 64;
+
+/// What the flags of a run ask for.
+#[derive(Clone)]
+pub struct Flags {
+    pub config: Config,
+    pub label: Option<String>,
 }
 
-pub fn resume(home: Home, resume: Resume, flags: Config, json: bool) -> Result<ExitCode, Failure> {
-    // With `--last`, the one word that follows is the message.
-    let (run, message) =
-        if resume.last { (None, resume.run) } else { (resume.run, resume.message) };
-    if resume.last && message.as_ref().is_some_and(|word| word.parse::<RunId>().is_ok()) {
-        return Err(Failure::usage("give a run's id or --last, not both"));
+impl Flags {
+    pub fn or(self, base: Self) -> Self {
+        Self { config: self.config.or(base.config), label: self.label.or(base.label) }
     }
+}
+
+pub fn goal(
+    home: Home,
+    goal: Goal,
+    Flags { config, label }: Flags,
+    json: bool,
+) -> Result<ExitCode, Failure> {
+    let config = config.or(home.load_config()?);
+    let objective = objective(goal)?;
     let store = Arc::new(home.open_store()?);
-    let run = find::run(&store, run.as_deref(), flags.cwd.as_deref())?;
+    check_label(&store, label.as_deref())?;
+    let run = Agent::new(config).log(store.clone()).home(home).goal(&objective)?;
+    drive(run, &store, label, json)
+}
+
+pub fn resume(
+    home: Home,
+    resume: Resume,
+    Flags { config, label }: Flags,
+    json: bool,
+) -> Result<ExitCode, Failure> {
+    let (run, message) = find::run_and_message(resume.run, resume.message, resume.last)?;
+    let store = Arc::new(home.open_store()?);
+    let run = find::run(&store, run.as_deref(), config.cwd.as_deref())?;
+    check_label(&store, label.as_deref())?;
     let agent = Agent::new(Config::default()).log(store.clone()).home(home);
-    drive(agent.resume(run, message.as_deref(), flags)?, &store, json)
+    drive(agent.resume(run, message.as_deref(), config)?, &store, label, json)
+}
+
+/// A label stands in for an id, so it must not look like one, and must be free.
+pub fn check_label(store: &Store, label: Option<&str>) -> Result<(), Failure> {
+    let Some(label) = label else { return Ok(()) };
+    let is_plain = label.chars().all(|letter| letter.is_alphanumeric() || "-_. ".contains(letter));
+    if !is_plain
+        || label.chars().count() > MOST_LABEL_LETTERS
+        || label != label.trim()
+        || label.starts_with('-')
+    {
+        return Err(Failure::usage(
+            "a label has up to 64 letters, digits, spaces, `-`, `_` or `.`",
+        ));
+    }
+    if label.chars().all(|letter| letter.is_ascii_hexdigit()) {
+        return Err(Failure::usage(format!(
+            "the label `{label}` could be the start of a run's id"
+        )));
+    }
+    match store.labelled(label)? {
+        Some(run) => Err(Failure::usage(format!("run {run} has the label `{label}` already"))),
+        None => Ok(()),
+    }
 }
 
 /// Stdin is read only when nothing else gives the objective, so an idle pipe never blocks a run.
@@ -47,24 +93,35 @@ fn objective(goal: Goal) -> Result<String, Failure> {
     text.map_err(Failure::usage)
 }
 
-fn drive(run: Run, store: &Store, json: bool) -> Result<ExitCode, Failure> {
+pub fn drive(
+    run: Run,
+    store: &Arc<Store>,
+    label: Option<String>,
+    json: bool,
+) -> Result<ExitCode, Failure> {
     let id = run.id();
     cancel_on_signals(run.handle()).map_err(Failure::usage)?;
     let run = if json { with_json_events(run) } else { with_progress(run) };
+    let run = with_label(run, store.clone(), label);
     let (status, reason, mission) = match run.wait() {
         Ok(Report { status, reason, mission, .. }) => (status, reason, mission),
         // The log failed. The report comes from what it does hold.
-        Err(error) => match flynn_driver::fold(store, id) {
+        Err(error) => match flynn_driver::fold(&**store, id) {
             Ok(mission) => (Status::Failed, error.to_string(), mission),
             Err(_) => return Err(error.into()),
         },
     };
 
+    let is_dry = mission.settings().place.copy_of.is_some();
+    let diff = is_dry.then(|| travel::shown_diff(store, id)).transpose()?;
     if json {
-        json::print_last(&json::result(id, status.name(), &reason, &mission))?;
+        let result = json::result(id, status.name(), &reason, &mission);
+        json::print_last(&result.and(diff.map(|diff| ("diff", diff.into()))))?;
     } else {
         let answer = mission.answer().trim();
         let printed = if answer.is_empty() { Ok(()) } else { terminal::print(answer) };
+        diff.filter(|diff| !diff.is_empty())
+            .inspect(|diff| terminal::tell(&format!("\n{}", diff.trim_end())));
         let closing = summary::closing(id, Some(status), &mission);
         terminal::tell(&format!(
             "\n{}: {}{closing}",
@@ -74,6 +131,16 @@ fn drive(run: Run, store: &Store, json: bool) -> Result<ExitCode, Failure> {
         printed?;
     }
     Ok(exit_code(status))
+}
+
+/// A run can be labelled only once its first event is stored.
+fn with_label(run: Run, store: Arc<Store>, mut label: Option<String>) -> Run {
+    let id = run.id();
+    run.watch(move |_| {
+        if let Some(Err(error)) = label.take().map(|label| store.set_label(id, Some(&label))) {
+            terminal::tell(&format!("warning: the run is not labelled: {error}"));
+        }
+    })
 }
 
 fn with_progress(run: Run) -> Run {

@@ -45,7 +45,7 @@ impl Summary {
             seq: mission.seq(),
             objective: objective[..objective.floor_char_boundary(OBJECTIVE_BYTES)].into(),
             model: mission.settings().model.id(),
-            workspace: mission.settings().place.workspace.clone(),
+            workspace: mission.settings().place.project().into(),
             started: mission.started(),
             updated: mission.updated(),
             status: mission.ending().map(|ending| ending.status),

@@ -34,6 +34,10 @@ impl Shell {
         match self.0 {}
     }
 
+    pub fn has_background(&self) -> bool {
+        match self.0 {}
+    }
+
     pub fn read_job(&self, _: JobId) -> Option<(JobState, Output)> {
         match self.0 {}
     }

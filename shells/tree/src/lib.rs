@@ -21,5 +21,5 @@ pub use listing::Listing;
 pub use merge::{Conflict, Merged, merge};
 pub use node::{Node, Omission};
 pub use objects::{Archive, Deposit, Error, InMemory, ObjectId, Objects, Result, WorkspaceLock};
-pub use patch::{patch, preview};
+pub use patch::{patch, preview, privacy};
 pub use reach::Reached;

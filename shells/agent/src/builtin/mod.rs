@@ -1,6 +1,7 @@
 //! The tools that every agent has.
 
 mod bash;
+mod context;
 mod files;
 mod job;
 
@@ -17,7 +18,7 @@ use crate::Tool;
 /// The tools that need a sandbox.
 pub(crate) const COMMAND_TOOLS: [&str; 2] = [bash::NAME, job::NAME];
 
-/// In the order in which they are offered. Without a shell, only the file tools.
+/// In the order in which they are offered. Without a shell, none that runs a command.
 pub(crate) fn tools(workspace: &Path, shell: Option<&Arc<Shell>>) -> Vec<Arc<dyn Tool>> {
     let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
     for tool in FileTool::ALL {
@@ -27,5 +28,7 @@ pub(crate) fn tools(workspace: &Path, shell: Option<&Arc<Shell>>) -> Vec<Arc<dyn
         tools.insert(0, Arc::new(bash::Bash(shell.clone())));
         tools.push(Arc::new(job::Jobs(shell.clone())));
     }
+    tools.push(Arc::new(context::Context::Checkpoint));
+    tools.push(Arc::new(context::Context::Rewind));
     tools
 }

@@ -34,7 +34,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Verify {
-    /// A run's id, or a unique prefix of one [default: --last]
+    /// A run's id, a unique prefix of one, or its label [default: --last]
     pub run: Option<String>,
     /// The run last active in this folder, or else anywhere
     #[arg(long, conflicts_with = "run")]

@@ -77,7 +77,11 @@ fn a_tool_that_was_not_offered_does_not_run() {
     scene.goal(&["--tools", "read, ls", "--verify", "true"]).exits(0);
     assert_eq!(scene.last_request().tool_names(), ["read", "ls"]);
     assert!(!scene.path("made").exists());
-    scene.goal(&["--tools", "read,bsah"]).exits(2).says("no tool `bsah`").says("bash, edit");
+    scene
+        .goal(&["--tools", "read,bsah"])
+        .exits(2)
+        .says("no tool `bsah`")
+        .says("bash, checkpoint, edit");
 }
 
 #[test]

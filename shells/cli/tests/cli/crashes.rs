@@ -110,10 +110,10 @@ fn a_damaged_run_is_named_and_not_continued() {
     places.into_iter().for_each(|at| bytes[at] ^= 1);
     std::fs::write(&store, bytes).unwrap();
 
-    scene.run(&["resume", "--last", "Go on."]).exits(1).says("is damaged at event 5");
+    scene.run(&["resume", "--last", "Go on."]).exits(1).says("is damaged at event 6");
     assert_eq!(scene.fake.requests().len(), 2);
     scene.run(&["runs"]).exits(0);
-    assert_eq!(scene.run(&["spine", "verify", "--json"]).exits(1).json()["seq"], 5);
+    assert_eq!(scene.run(&["spine", "verify", "--json"]).exits(1).json()["seq"], 6);
 }
 
 #[test]

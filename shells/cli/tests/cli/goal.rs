@@ -102,9 +102,18 @@ fn json_is_every_event_in_order_and_then_the_result() {
     let result = lines.pop().unwrap();
     let kinds: Vec<_> = lines.iter().map(|line| line["type"].as_str().unwrap()).collect();
     let call = ["dispatch.start", "dispatch.end"];
-    assert_eq!(kinds, [&["run.started"][..], &call, &call, &call, &["outcome.recorded"]].concat());
+    assert_eq!(
+        kinds,
+        [
+            &["run.started", call[0], "files.recorded", call[1]][..],
+            &call,
+            &call,
+            &["outcome.recorded"]
+        ]
+        .concat()
+    );
     assert!((1..).zip(&lines).all(|(seq, line)| line["seq"] == seq));
-    assert_eq!(lines[3]["containment"], "basic");
+    assert_eq!(lines[4]["containment"], "basic");
 
     let expected = json!({"type": "result", "run": lines[0]["run"], "status": "unverified", "answer": "Done.", "tokens": 3300, "cost_usd": 0.006});
     expected

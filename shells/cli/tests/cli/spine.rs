@@ -17,14 +17,11 @@ fn private_run() -> (Scene, String) {
     let long = format!("for n in $(seq 300); do echo {PRIVATE} $n; done");
     let write = Turn::call("write", json!({"path": format!("{PRIVATE}.txt"), "content": "x"}));
     let scene = Scene::script([bash(&long), write, Turn::text(PRIVATE), Turn::text("Other.")]);
-    let run = id(&scene
+    let run = scene
         .run(&["goal", PRIVATE, "--json", "--verify", &format!("ls {PRIVATE}*")])
-        .exits(0));
+        .exits(0)
+        .id();
     (scene, run)
-}
-
-fn id(ran: &Ran) -> String {
-    ran.json()["run"].as_str().unwrap().into()
 }
 
 fn key(scene: &Scene) -> String {
@@ -148,7 +145,7 @@ fn a_changed_event_is_named() {
     let report = verify(&scene, "record", &key(&scene)).exits(1).json();
     assert_eq!(
         [&report["ok"], &report["code"], &report["seq"]],
-        [&json!(false), &json!("record.root_mismatch"), &json!(4)]
+        [&json!(false), &json!("record.root_mismatch"), &json!(5)]
     );
 }
 
@@ -157,7 +154,7 @@ fn a_bill_past_the_ceiling_fails_the_budget_tier_alone() {
     let scene = Scene::script([Turn::text("Done.").usage(900_000, 10)]);
     scene.goal(&["--max-tokens", "50000"]).exits(0);
     let report = scene.run(&["spine", "verify", "--json"]).exits(1).json();
-    assert_eq!([&report["tier"], &report["seq"]], [&json!("budget"), &json!(3)]);
+    assert_eq!([&report["tier"], &report["seq"]], [&json!("budget"), &json!(4)]);
     assert_eq!(report["tiers"]["governance"]["status"], "passed");
     scene.run(&["spine", "export", "--last", "--out", "record"]).exits(0).says("will not verify");
 }
@@ -248,8 +245,9 @@ fn proofs_show_one_event_and_that_a_run_only_grew() {
 #[test]
 fn an_erased_run_leaves_no_content_but_lists_and_verifies() {
     let (scene, run) = private_run();
-    let record = export(&scene, "record", &[]);
-    let other = id(&scene.goal(&["--json"]).exits(0));
+    let record = export(&scene, "../record", &[]);
+    fs::remove_file(scene.path(&format!("{PRIVATE}.txt"))).unwrap();
+    let other = scene.goal(&["--json"]).exits(0).id();
     let home = scene.path("../home");
     assert!(any_file_holds(&home, PRIVATE));
 

@@ -130,6 +130,10 @@ impl Commands {
         self.by_serial.values().filter_map(describe).collect()
     }
 
+    pub fn any_alive(&self) -> bool {
+        self.by_serial.values().any(|command| command.is_running() || command.pipe.is_some())
+    }
+
     pub fn find_job(&self, id: JobId) -> Option<Serial> {
         let is_it = |command: &Command| command.job.as_ref().is_some_and(|job| job.0 == id);
         self.by_serial.iter().find(|(_, command)| is_it(command)).map(|(&serial, _)| serial)

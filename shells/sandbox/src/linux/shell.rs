@@ -104,6 +104,11 @@ impl Shell {
         self.pump.commands().jobs()
     }
 
+    /// Whether a job is running, or something that a command left behind still holds its output.
+    pub fn has_background(&self) -> bool {
+        self.pump.commands().any_alive()
+    }
+
     /// A job's state and its output since the last read, or `None` if there is no such job.
     pub fn read_job(&self, id: JobId) -> Option<(JobState, Output)> {
         let mut commands = self.pump.commands();

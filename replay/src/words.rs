@@ -1,0 +1,37 @@
+//! The few ways of putting things that the terminal and the page share.
+
+use flynn_core::Time;
+use jiff::Timestamp;
+
+/// `text` on one line, cut to `most` characters.
+pub fn one_line(text: &str, most: usize) -> String {
+    let line = text.split_whitespace().take(most).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+/// With a comma between thousands.
+fn number(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", self::number(number / 1000), number % 1000),
+    }
+}
+
+/// A number of things, such as `2 turns`.
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    let count = count.into();
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// `path` from within `folder`, if it is in it.
+pub fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    path.strip_prefix(folder).filter(|_| !folder.is_empty())?.strip_prefix('/')
+}
+
+/// A time that can be shown.
+pub fn timestamp(time: Time) -> Timestamp {
+    Timestamp::from_nanosecond(time.0.into()).unwrap_or_default()
+}

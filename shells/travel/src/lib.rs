@@ -1,0 +1,56 @@
+//! Moves a run's files through time: undo, merge, fork and bisect.
+//!
+//! `flynn-replay` works out what to do from the events. This crate does it, on disk and in the log.
+
+mod bisect;
+mod fork;
+mod plan;
+mod stranded;
+
+use flynn_driver::{LogError, RunId};
+
+pub use self::bisect::{Bisect, Broken, Probe};
+pub use self::fork::{Destination, Forked, Forking};
+pub use self::plan::{Outcome, Plan, Undo};
+
+/// Why a run's files could not be moved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// What was asked for makes no sense for this run. Nothing was changed.
+    #[error("{0}")]
+    Usage(String),
+    /// The run took no snapshot.
+    #[error("run {0} has no snapshot of its files")]
+    NoSnapshot(RunId),
+    /// Another run is in the middle of writing there.
+    #[error("another run is changing {0}; try again when its call has ended")]
+    Busy(String),
+    /// A snapshot could not be read or restored.
+    #[error(transparent)]
+    Files(#[from] flynn_tree::Error),
+    /// The log or the host failed.
+    #[error(transparent)]
+    Agent(#[from] flynn_agent::Error),
+}
+
+impl From<LogError> for Error {
+    fn from(error: LogError) -> Self {
+        Self::Agent(error.into())
+    }
+}
+
+/// Does `work` with a deposit, and keeps the trees that it names on the account of `run`.
+fn keeping<T>(
+    archive: &dyn flynn_tree::Archive,
+    run: RunId,
+    mut work: impl FnMut(&dyn flynn_tree::Deposit) -> flynn_tree::Result<(T, Vec<flynn_tree::ObjectId>)>,
+) -> Result<T, Error> {
+    let mut result = None;
+    archive.keep(&run.to_string(), &mut |deposit| {
+        let (value, trees) = work(deposit)?;
+        result = Some(value);
+        Ok(trees)
+    })?;
+    Ok(result.ok_or_else(|| flynn_tree::Error::other("the store did no work"))?)
+}
