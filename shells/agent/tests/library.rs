@@ -238,3 +238,22 @@ fn a_host_s_store_is_hidden_from_commands() {
     agent.log(Arc::new(Store::open(data.path()).unwrap())).goal("Go.").unwrap().wait().unwrap();
     assert!(results(&fake)[0].contains("Permission denied"));
 }
+
+#[test]
+fn in_a_dry_run_a_host_s_tool_may_only_read() {
+    let data = tempfile::tempdir().unwrap();
+    let calls = Turn::calls([("look", json!({})), ("deploy", json!({}))]);
+    let fake = Fake::script([calls, Turn::text("Done.")]);
+    let (agent, _project) = agent(&fake, |config| config.dry_run = true);
+    assert!(matches!(agent.goal("Go."), Err(Error::Config(why)) if why.contains("snapshots")));
+
+    let tool = |name| {
+        let run = |_: serde_json::Value| async { Ok("ran".to_owned()) };
+        FnTool::new(name, "A tool.", json!({"type": "object"}), run)
+    };
+    let agent = agent.log(Arc::new(Store::open(data.path()).unwrap()));
+    agent.tool(tool("look").read_only()).tool(tool("deploy")).goal("Go.").unwrap().wait().unwrap();
+    assert!(
+        matches!(&results(&fake)[..], [looked, refused] if looked == "ran" && refused.contains("dry run"))
+    );
+}

@@ -1,5 +1,7 @@
 //! Replay and bisect, and the model's own rewind.
 
+use flynn_agent::{Event, Store};
+use flynn_driver::{Batch, Entry, Log, RunId, Summary};
 use flynn_fake::{Fake, Protocol, Turn};
 use serde_json::json;
 
@@ -200,4 +202,29 @@ fn the_model_drops_a_dead_end_and_keeps_a_note_of_it() {
         assert_eq!(scene.read("made"), "dead end\n");
         assert!(scene.run(&["replay", "--last", "--full"]).stdout.contains("| dead end"));
     }
+}
+
+#[test]
+fn a_check_shows_the_first_event_that_other_rules_decided() {
+    let scene = mixed_run();
+    let store = Store::open(&scene.path("../home/flynn/store")).unwrap();
+    let (run, other) = (store.latest(None).unwrap().unwrap(), RunId::from_random(1));
+    let (mut entries, mut blobs, mut changed) = (Vec::new(), Vec::new(), 0);
+    // The same run, as a release that waited a moment longer would have recorded it.
+    flynn_driver::read(&store, run, |mut record| {
+        if let Event::RetryScheduled { until, .. } = &mut record.event {
+            (*until, changed) = (until.after_ms(1), record.seq);
+        }
+        entries
+            .push(Entry::encode(&other.to_string(), &record, None, [0; 16], &mut blobs).unwrap());
+    })
+    .unwrap();
+    let summary = Summary { run: other, ..store.summary(run).unwrap().unwrap() };
+    store.append(Batch { after: 0, entries, blobs, summary, checkpoint: Vec::new() }).unwrap();
+
+    let check = |flags: &[&str]| {
+        scene.run(&[&["replay", &other.to_string(), "--check"], flags].concat()).exits(1)
+    };
+    assert_eq!(check(&["--json"]).json()["difference"]["seq"], changed);
+    assert!(check(&[]).stdout.starts_with(&format!("Event {changed} is decided differently now")));
 }
