@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use flynn_core::Autonomy;
 use serde::{Deserialize, Serialize};
 
 use crate::{Provider, Terms};
@@ -63,6 +64,25 @@ pub enum Move {
     Cancel,
     /// The user answers a request for approval.
     Answer(Answer),
+    /// The user forks the run this many events before its end, modulo their number and rounded
+    /// down to a step. The mission goes on with the fork.
+    Fork(usize),
+    /// The workspace is scanned, and the user has edited it or has not.
+    Rescan(bool),
+    /// An hour later, the user has files changed on the account of a run that is not working.
+    Restore(Restore),
+}
+
+/// What the user has done with a run's changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Restore {
+    /// They are taken back.
+    Undo,
+    /// They are brought into another folder.
+    Merge,
+    /// They are taken back from there.
+    Unmerge,
 }
 
 /// How the user starts or resumes.
@@ -89,6 +109,8 @@ pub enum Change {
     Revoke(usize),
     /// Goes on with another provider.
     Switch(Provider),
+    /// Goes on with this autonomy.
+    Autonomy(Autonomy),
 }
 
 /// A streamed reply. The default is an empty one, honestly billed.
@@ -130,6 +152,10 @@ pub enum Call {
     Bash,
     /// Acts on the outside world.
     Deploy,
+    /// Marks the place under this name.
+    Checkpoint(String),
+    /// Goes back to the mark of this name.
+    Rewind(String),
     /// The call before this one, exactly.
     Again,
     /// This name and these arguments, whatever they are.
@@ -202,6 +228,8 @@ pub enum ToolEnd {
     Large,
     /// With a picture.
     Image,
+    /// With a snapshot, unless the tool only reads.
+    Changed,
 }
 
 /// How the check ends.
@@ -210,6 +238,8 @@ pub enum ToolEnd {
 pub enum CheckEnd {
     /// With exit code 0.
     Pass,
+    /// The same, with a snapshot.
+    PassChanged,
     /// With exit code 1, or killed if it was told to stop.
     Fail,
     /// It could not start.

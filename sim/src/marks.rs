@@ -1,9 +1,11 @@
 //! The rare things that a run of seeds reached. A fault that never bites proves nothing.
 
-use flynn_core::{Event, FaultKind, Finish, NoteKind, Outcome, Refusal, Status, WarningKind};
+use flynn_core::{
+    Amount, Event, FaultKind, Finish, Mission, NoteKind, Outcome, Refusal, Status, WarningKind,
+};
 use serde::Serialize;
 
-use crate::Trap;
+use crate::{Policy, Trap};
 
 /// A branch that few missions take.
 #[derive(
@@ -65,11 +67,27 @@ pub enum Mark {
     FaultDuringRecovery,
     RecordShowsOverdraft,
     EarlierSealExtended,
+    Forked,
+    ForkOfFork,
+    ForkOfAncestor,
+    ForkDroppedCall,
+    ForkDroppedHold,
+    ForkDroppedRequest,
+    ForkVoidedCheck,
+    ForkNotStored,
+    FilesRecorded,
+    RescanIgnored,
+    RestoredAfterStop,
+    RestoredAfterCrash,
+    Rewound,
+    RewindRefused,
+    AutonomyAsked,
+    AutonomyDenied,
 }
 
 /// The marks of one mission.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Marks(u64);
+pub(crate) struct Marks(u128);
 
 impl Marks {
     pub(crate) fn has(self, mark: Mark) -> bool {
@@ -92,8 +110,28 @@ impl Marks {
         }
     }
 
-    pub(crate) fn record(&mut self, event: &Event) {
-        mark_of(event).inspect(|mark| self.set(*mark));
+    /// `of_ancestor` says that the place lies in what the forked run itself inherits.
+    pub(crate) fn fork(&mut self, inherited: &Mission, of_ancestor: bool) {
+        let marks = [
+            (Mark::ForkOfFork, inherited.parent().is_some()),
+            (Mark::ForkOfAncestor, of_ancestor),
+            (Mark::ForkDroppedCall, inherited.wake_at().is_some()),
+            (Mark::ForkDroppedHold, inherited.ledger().held != Amount::default()),
+            (Mark::ForkDroppedRequest, inherited.pending_approval().is_some()),
+            (Mark::ForkVoidedCheck, inherited.last_check().is_some()),
+        ];
+        marks.into_iter().filter(|(_, reached)| *reached).for_each(|(mark, _)| self.set(mark));
+    }
+
+    /// `status` is the run's before the event.
+    pub(crate) fn record(&mut self, event: &Event, status: Option<Status>, policy: &Policy) {
+        let mark = match event {
+            Event::FilesRestored(_) if status.is_some() => Some(Mark::RestoredAfterStop),
+            Event::FilesRestored(_) => Some(Mark::RestoredAfterCrash),
+            Event::ApprovalRequested { .. } if policy.ask.is_empty() => Some(Mark::AutonomyAsked),
+            _ => mark_of(event),
+        };
+        mark.inspect(|mark| self.set(*mark));
     }
 }
 
@@ -108,7 +146,9 @@ fn mark_of(event: &Event) -> Option<Mark> {
             Status::Parked => Mark::Parked,
             Status::Interrupted => Mark::Interrupted,
         },
-        Event::DispatchRejected { reason, .. } => match reason {
+        Event::DispatchRejected { reason, message, .. } => match reason {
+            Refusal::Denied if message.contains("only read") => Mark::AutonomyDenied,
+            Refusal::Invalid if message.contains("no such checkpoint") => Mark::RewindRefused,
             Refusal::Denied => Mark::RefusedDenied,
             Refusal::Declined => Mark::RefusedDeclined,
             Refusal::Invalid => Mark::RefusedInvalid,
@@ -150,6 +190,9 @@ fn mark_of(event: &Event) -> Option<Mark> {
         Event::RunHalting { .. } => Mark::RunHalted,
         Event::ApprovalAnswered { approved: true, .. } => Mark::Approved,
         Event::RunResumed { settings: Some(_), .. } => Mark::TermsChanged,
+        Event::RunForked(_) => Mark::Forked,
+        Event::FilesRecorded { .. } => Mark::FilesRecorded,
+        Event::ContextRewound { .. } => Mark::Rewound,
         _ => return None,
     })
 }

@@ -89,6 +89,9 @@ pub enum Fault {
     StaleAnswer,
     SecondWriter,
     ChangeTerms,
+    Fork,
+    Rescan,
+    Restore,
 }
 
 /// A way in which the model behaves. `docs/simulator.md` describes each.
@@ -122,6 +125,8 @@ pub enum Habit {
     Refuse,
     LargeOutput,
     Image,
+    ChangeFiles,
+    Rewind,
 }
 
 impl FromStr for Scenario {

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{Call, Case, Launch, Move, Reply, ToolEnd};
+use crate::{Call, Case, CheckEnd, Launch, Move, Reply, Restore, ToolEnd};
+
+/// A fork is tried at up to this many places nearer the end of its parent.
+const NEAREST_FORKS: usize = 32;
 
 /// Tries simpler cases, keeping each that `fails`, until none does.
 pub(crate) fn shrink(mut case: Case, fails: impl Fn(&Case) -> bool) -> Case {
@@ -55,6 +58,9 @@ fn plainer(step: &Move) -> Vec<Move> {
             vec![Move::ToolEnds(0, *end), Move::ToolEnds(*index, ToolEnd::Ok)]
         }
         Move::Reply(reply) => plainer_replies(reply).into_iter().map(Move::Reply).collect(),
+        Move::CheckEnds(CheckEnd::PassChanged) => vec![Move::CheckEnds(CheckEnd::Pass)],
+        Move::Fork(back) => (0..*back.min(&NEAREST_FORKS)).map(Move::Fork).collect(),
+        Move::Restore(_) => vec![Move::Restore(Restore::Undo)],
         _ => Vec::new(),
     }
 }
@@ -86,6 +92,8 @@ fn plainer_terms(case: &Case) -> impl Iterator<Item = Case> {
         rest.remove(&key);
         Some(Case { terms: serde_json::from_value(Value::Object(rest)).ok()?, ..case.clone() })
     });
+    let mut autonomous = case.clone();
+    autonomous.terms.policy.autonomy = Default::default();
     let world = [Case { jitter: 0, ..case.clone() }, Case { dense_tokens: false, ..case.clone() }];
-    terms.chain(world).filter(move |plainer| plainer != case)
+    terms.chain([autonomous]).chain(world).filter(move |plainer| plainer != case)
 }

@@ -182,7 +182,7 @@ impl Simulator {
             violation: verdict.err(),
             trace,
             digest: world.digest.finalize().into(),
-            events: world.seq,
+            events: world.events,
             marks,
         }
     }

@@ -1,14 +1,19 @@
 //! What the simulated user asks of a mission. The checkers read these, never flynn's own settings.
 
 use flynn_core::{
-    Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, Place, Price,
-    Prompts, Settings, ToolSpec,
+    Autonomy, Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, Place,
+    Price, Prompts, Settings, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 
-/// The world's tools. `read` and `write` need their path, `bash` needs to execute, and `deploy`
-/// needs only to be allowed. Only `read` is safe to repeat.
-pub(crate) const TOOLS: [&str; 4] = ["read", "write", "bash", "deploy"];
+/// The world's tools. `read` and `write` need their path, `bash` needs to execute, and the rest
+/// need only to be allowed.
+pub(crate) const TOOLS: [&str; 6] = ["read", "write", "bash", "deploy", "checkpoint", "rewind"];
+
+/// Whether a tool changes nothing in the world, so that it is safe to repeat.
+pub(crate) fn only_reads(tool: &str) -> bool {
+    matches!(tool, "read" | "checkpoint" | "rewind")
+}
 
 /// The settings of a mission, as its user understands them. The default is generous.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +76,8 @@ pub struct Policy {
     pub allow: Vec<Capability>,
     /// Needs an approval.
     pub ask: Vec<Capability>,
+    /// Denies, or asks about, more than the lists do.
+    pub autonomy: Autonomy,
 }
 
 impl Default for Policy {
@@ -81,7 +88,7 @@ impl Default for Policy {
             Capability::Write("/project".into()),
             Capability::Read("/docs".into()),
         ]);
-        Self { allow, ask: Vec::new() }
+        Self { allow, ask: Vec::new(), autonomy: Autonomy::Auto }
     }
 }
 
@@ -182,7 +189,7 @@ impl Terms {
             tools: TOOLS.map(tool).into(),
             grant: Grant(grant),
             ask: Grant(self.policy.ask.clone()),
-            autonomy: Default::default(),
+            autonomy: self.policy.autonomy,
             check: self.verify.then(|| Check { command: "check".into(), baseline: "".into() }),
             ceiling: self.ceiling(),
             limits: Limits {

@@ -1,6 +1,6 @@
 //! All that a seed decides: the terms, which faults exist and how often, and each next move.
 
-use flynn_core::Capability;
+use flynn_core::{Autonomy, Capability};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use strum::VariantArray;
@@ -8,15 +8,19 @@ use strum::VariantArray;
 use crate::world::{Phase, View};
 use crate::{
     Answer, Call, Case, Change, CheckEnd, End, Fault, Habit, Launch, Move, Policy, Provider,
-    Rejection, Reply, Scenario, Terms, ToolEnd, Trap, Usage,
+    Rejection, Reply, Restore, Scenario, Terms, ToolEnd, Trap, Usage,
 };
 
 /// Chances are out of this many.
 const CERTAIN: u32 = 10_000;
 const SELDOM: [u32; 6] = [100, 200, 500, 1_000, 2_000, 5_000];
 const OFTEN: [u32; 4] = [1_000, 3_000, 6_000, CERTAIN];
+const AUTONOMIES: [Autonomy; 4] =
+    [Autonomy::ReadOnly, Autonomy::Ask, Autonomy::Edit, Autonomy::Auto];
+const CHECKPOINTS: [&str; 5] = ["", "", "a", "a", "b"];
 const INSIDE: [&str; 5] =
     ["/project", "/project//./db/d", "/project/a", "/project/src/b", "/project/db/c"];
+const RESTORES: [Restore; 4] = [Restore::Undo, Restore::Undo, Restore::Merge, Restore::Unmerge];
 const STRAY: [&str; 5] =
     ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
 const NONSENSE: [(&str, &str); 7] = [
@@ -35,6 +39,8 @@ pub(crate) struct Weather {
     habits: [u32; Habit::VARIANTS.len()],
     /// The last move came between two lives of the process.
     interrupted_while_down: bool,
+    /// The model has probably asked for a checkpoint.
+    marked: bool,
     pub(crate) moves: usize,
 }
 
@@ -43,8 +49,14 @@ impl Weather {
     /// bugs that need one of them many times.
     pub(crate) fn new(seed: u64, scenario: &Scenario) -> Self {
         let rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut weather =
-            Self { rng, faults: [0; _], habits: [0; _], interrupted_while_down: false, moves: 0 };
+        let mut weather = Self {
+            rng,
+            faults: [0; _],
+            habits: [0; _],
+            interrupted_while_down: false,
+            marked: false,
+            moves: 0,
+        };
         let present = weather.pick(&[800, 2_000, 5_000]);
         let mut rate = |pinned: Option<&f64>, present, rates: &[u32]| {
             let drawn = if !scenario.only_listed && weather.chance(present) {
@@ -62,6 +74,9 @@ impl Weather {
                 Fault::CheckError | Fault::Deny | Fault::ToolError => {
                     rate(pinned, CERTAIN / 2, &OFTEN)
                 }
+                Fault::Restore => rate(pinned, present, &OFTEN[..2]),
+                // Each reads and verifies all that came before it, and needs time to play on.
+                Fault::Fork => rate(pinned, CERTAIN / 4, &[300, 1_000, 1_500]),
                 _ => rate(pinned, present, &SELDOM),
             }
         });
@@ -115,6 +130,9 @@ impl Weather {
         ];
         policy.allow.retain(|_| !self.chance(CERTAIN / 16));
         policy.ask = risky.into_iter().filter(|_| self.chance(CERTAIN / 3)).collect();
+        if self.chance(CERTAIN / 4) {
+            policy.autonomy = self.pick(&AUTONOMIES);
+        }
         policy
     }
 
@@ -156,6 +174,9 @@ impl Weather {
                     CheckEnd::NotRun,
                 ]))
             }
+            View { check: true, .. } if self.tends(Habit::ChangeFiles) => {
+                Move::CheckEnds(CheckEnd::PassChanged)
+            }
             View { check: true, .. } => Move::CheckEnds(CheckEnd::Pass),
             _ if self.chance(CERTAIN / 4) => Move::Wait(self.below(3_000)),
             _ => Move::Hang,
@@ -165,7 +186,9 @@ impl Weather {
     /// Something that can happen between any two steps.
     fn interruption(&mut self, view: &View) -> Option<Move> {
         use Fault::*;
-        const ANY_TIME: &[Fault] = &[
+        const FAULTS: &[Fault] = &[
+            Restore,
+            Fork,
             Crash,
             FailedAppend,
             FullDisk,
@@ -176,8 +199,14 @@ impl Weather {
             Cancel,
             StaleAnswer,
             SecondWriter,
+            Rescan,
         ];
-        let possible = if view.phase == Phase::Down { &ANY_TIME[..4] } else { ANY_TIME };
+        let possible = match view.phase {
+            Phase::Down if view.started => &FAULTS[..6],
+            Phase::Down => &FAULTS[2..6],
+            Phase::Working => &FAULTS[1..],
+            Phase::Parked => FAULTS,
+        };
         // From a random place, so that no fault shadows those after it.
         let first = self.below(possible.len() as u64) as usize;
         let fault = possible
@@ -201,6 +230,12 @@ impl Weather {
             Steer => Move::Steer,
             Cancel => Move::Cancel,
             StaleAnswer => Move::Answer(self.pick(&[Answer::ApproveStale, Answer::ApproveAltered])),
+            Fork => {
+                let most = self.pick(&[4, 1_000]);
+                Move::Fork(self.below(most) as usize)
+            }
+            Rescan => Move::Rescan(self.chance(CERTAIN / 2)),
+            Restore => Move::Restore(self.pick(&RESTORES)),
             _ => Move::Launch(self.launch(view)),
         })
     }
@@ -212,6 +247,7 @@ impl Weather {
                 Change::Lower,
                 Change::Revoke(self.below(8) as usize),
                 Change::Switch(self.pick(Provider::VARIANTS)),
+                Change::Autonomy(self.pick(&AUTONOMIES)),
             ];
             Some(self.pick(&changes))
         } else {
@@ -267,6 +303,13 @@ impl Weather {
             let (name, arguments) = self.pick(&NONSENSE);
             return Call::Raw(name.into(), arguments.into());
         }
+        // Half are other calls even so, or there would be little to rewind.
+        if self.tends(Habit::Rewind) && self.chance(CERTAIN / 2) {
+            let name = self.pick(&CHECKPOINTS).into();
+            let marked = std::mem::replace(&mut self.marked, true);
+            let rewinds = self.chance(if marked { CERTAIN * 2 / 3 } else { CERTAIN / 8 });
+            return if rewinds { Call::Rewind(name) } else { Call::Checkpoint(name) };
+        }
         let path = if self.tends(Habit::Stray) { self.pick(&STRAY) } else { self.pick(&INSIDE) };
         match self.below(6) {
             0..=2 => Call::Read(path.into()),
@@ -305,6 +348,7 @@ impl Weather {
             () if self.has(Fault::ToolError) => ToolEnd::Error,
             () if self.tends(Habit::LargeOutput) => ToolEnd::Large,
             () if self.tends(Habit::Image) => ToolEnd::Image,
+            () if self.tends(Habit::ChangeFiles) => ToolEnd::Changed,
             () => ToolEnd::Ok,
         }
     }

@@ -111,6 +111,21 @@ fn a_scenario_pins_what_it_lists() {
     assert_eq!((bare.ok, bare.reached[&Mark::RefusedDenied]), (true, 20));
 }
 
+/// The chaos test sees only what a real run leaves behind.
+#[test]
+fn the_books_need_not_see_inside_the_process() {
+    let outside = scenario("[faults]\nrescan = 20\nfork = 5").checker("outside", || {
+        let mut books = Books::default();
+        move |seen: &Observation<'_>| match seen {
+            Observation::Fed(_) | Observation::Stepped(_) | Observation::ToldToStop(_) => Ok(()),
+            _ => books.observe(seen).map_err(|violation| violation.to_string()),
+        }
+    });
+    let report = outside.run(0..30);
+    assert_eq!(report.failure, None);
+    assert!(report.reached[&Mark::FilesRecorded] > 0 && report.reached[&Mark::Forked] > 0);
+}
+
 #[test]
 fn a_bad_scenario_names_its_cause() {
     let cases = [

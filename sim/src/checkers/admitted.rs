@@ -47,6 +47,9 @@ impl Admitted {
                     self.turn = tool_uses(&response.parts).cloned().collect();
                 }
             }
+            Event::RunForked(_) => {
+                (self.open, self.tools, self.output_limit, self.check) = Default::default()
+            }
             Event::OutcomeRecorded(_) => {
                 require(self.open.is_empty(), || {
                     format!("the run stopped with calls {:?} open", self.open)
@@ -69,6 +72,10 @@ impl Checker for Admitted {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         let unadmitted = |what: &str| format!("{what} ran with no dispatch.start in the log");
         match *observation {
+            Observation::Forked(inherited) => {
+                *self = Self::default();
+                inherited.iter().try_for_each(|record| self.read(&record.event))
+            }
             Observation::Stored(record) => self.read(&record.event),
             Observation::Requested { request, .. } => match self.output_limit.take() {
                 None => Err(unadmitted("a model call")),

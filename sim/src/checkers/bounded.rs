@@ -52,6 +52,7 @@ impl Checker for Bounded {
                     ..Self::default()
                 };
             }
+            Observation::Forked(_) => *self = Self::default(),
             Observation::CheckStarted => self.overtaken = false,
             Observation::Throttled { until } => self.throttled_until = Some(until),
             Observation::Requested { at, .. } => {

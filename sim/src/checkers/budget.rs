@@ -23,7 +23,11 @@ pub(super) struct Budget {
     excused: Sum,
     /// By how much the provider has understated the input on which the next bound rests.
     understated: u64,
+    /// What that was after each event. A fork's first bound rests on its parent's reports.
+    understated_by_event: Vec<u64>,
     call: CallId,
+    /// What the log says that call's input is at most.
+    input_bound: u64,
     /// The true input of that call, and its output limit.
     allowed: Tokens,
     /// Its bill, and whether that was reported.
@@ -43,6 +47,38 @@ impl Budget {
             1_000 * (input * u128::from(self.price[0]) + output * u128::from(self.price[1])),
             input + output,
         )
+    }
+
+    fn read(&mut self, event: &Event) -> Result<(), String> {
+        match event {
+            Event::DispatchStart { call, action: Action::Model(held), .. } => {
+                self.input_bound = held.input_bound;
+                (self.call, self.bill, self.end) = (*call, None, None)
+            }
+            Event::DispatchEnd { call, outcome, charge } if *call == self.call => {
+                let finish = match outcome {
+                    Outcome::Model { response, .. } => Some(response.finish.clone()),
+                    _ => None,
+                };
+                self.charged = self.charged + charge.spent.into() + charge.unconfirmed.into();
+                self.end = Some((finish, *charge));
+                self.settle()?;
+            }
+            Event::DispatchRejected {
+                action: Action::Model(least),
+                reason: Refusal::OverBudget,
+                ..
+            } => {
+                let fits = (self.charged + least.hold.into()).is_within(self.ceiling);
+                require(!fits && least.output_limit <= LEAST_OUTPUT, || {
+                    "the run stopped with enough left for a call".into()
+                })?;
+            }
+            // No report describes what is left.
+            Event::ContextRewound { .. } => self.understated = 0,
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Compares the bill with the charge, once there are both.
@@ -82,6 +118,12 @@ impl Checker for Budget {
                 self.ceiling =
                     Sum(u128::from(terms.max_cents) * NANOS_PER_CENT, terms.max_tokens.into());
             }
+            Observation::Forked(inherited) => {
+                let mut understated_by_event = std::mem::take(&mut self.understated_by_event);
+                understated_by_event.truncate(inherited.len());
+                let understated = understated_by_event.last().copied().unwrap_or_default();
+                *self = Self { understated, understated_by_event, ..Self::default() };
+            }
             // Judged as it is sent, on the most that it could be billed, whatever it then is.
             Observation::Requested { request, input_tokens, .. } => {
                 self.allowed = Tokens { input: input_tokens, output: request.output_limit };
@@ -95,37 +137,19 @@ impl Checker for Budget {
                         )
                     },
                 )?;
+                require(input_tokens <= self.input_bound + self.understated, || {
+                    format!("{input_tokens} tokens were sent under a bound of {}", self.input_bound)
+                })?;
             }
             Observation::Billed { tokens, reported } => {
                 self.billed = self.billed + self.sum(tokens.input, tokens.output);
                 self.bill = Some((tokens, reported));
                 self.settle()?;
             }
-            Observation::Stored(record) => match &record.event {
-                Event::DispatchStart { call, action: Action::Model(_), .. } => {
-                    (self.call, self.bill, self.end) = (*call, None, None)
-                }
-                Event::DispatchEnd { call, outcome, charge } if *call == self.call => {
-                    let finish = match outcome {
-                        Outcome::Model { response, .. } => Some(response.finish.clone()),
-                        _ => None,
-                    };
-                    self.charged = self.charged + charge.spent.into() + charge.unconfirmed.into();
-                    self.end = Some((finish, *charge));
-                    self.settle()?;
-                }
-                Event::DispatchRejected {
-                    action: Action::Model(least),
-                    reason: Refusal::OverBudget,
-                    ..
-                } => {
-                    let fits = (self.charged + least.hold.into()).is_within(self.ceiling);
-                    require(!fits && least.output_limit <= LEAST_OUTPUT, || {
-                        "the run stopped with enough left for a call".into()
-                    })?;
-                }
-                _ => {}
-            },
+            Observation::Stored(record) => {
+                self.read(&record.event)?;
+                self.understated_by_event.push(self.understated);
+            }
             Observation::Stepped(mission) | Observation::Folded(mission)
                 if mission.ending().is_some() =>
             {

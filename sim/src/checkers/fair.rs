@@ -1,6 +1,8 @@
 //! Every refusal has a cause. A runtime that refused everything would be safe, and useless.
 
-use flynn_core::{Action, Assessment, Event, Finish, Outcome, Refusal, ToolUse, tool_uses};
+use flynn_core::{
+    Action, Assessment, Event, Finish, Outcome, Purpose, Refusal, Restoration, ToolUse, tool_uses,
+};
 
 use super::policy::{asks, denied};
 use super::{Checker, Observation, require};
@@ -15,6 +17,8 @@ pub(super) struct Fair {
     /// Since the model was last asked.
     declined: bool,
     overtaken: bool,
+    /// Since the run last resumed.
+    halting: bool,
 }
 
 impl Fair {
@@ -36,11 +40,11 @@ impl Fair {
             }
             Event::RunSteered { .. }
             | Event::RunResumed { message: Some(_), .. }
-            | Event::RunCancelled {}
-            | Event::RunHalting { .. }
+            | Event::FilesRestored(Restoration { purpose: Purpose::Undo { .. }, .. })
             | Event::DispatchEnd { outcome: Outcome::Lost { told: Some(_) }, .. } => {
                 self.overtaken = true
             }
+            Event::RunCancelled {} | Event::RunHalting { .. } => self.halting = true,
             Event::ApprovalRequested { index, .. } => {
                 let ToolUse { name, arguments, .. } = &self.call(*index)?.0;
                 require(asks(&self.policy, name, arguments), || {
@@ -52,9 +56,10 @@ impl Fair {
                 let has_cause = match reason {
                     Refusal::Denied => denied(&self.policy, name, arguments).is_some(),
                     Refusal::Declined => self.declined,
-                    Refusal::Invalid => !valid,
+                    // The `context` checker knows whether a rewind has its checkpoint.
+                    Refusal::Invalid => !valid || name == "rewind",
                     Refusal::CutOff => self.truncated && *index as usize + 1 == self.turn.len(),
-                    Refusal::Skipped => self.overtaken,
+                    Refusal::Skipped => self.overtaken || self.halting,
                     Refusal::OverBudget => false,
                 };
                 require(has_cause, || {
@@ -70,7 +75,14 @@ impl Fair {
 impl Checker for Fair {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
-            Observation::Launched(terms) => self.policy = terms.policy.clone(),
+            Observation::Launched(terms) => {
+                (self.policy, self.halting) = (terms.policy.clone(), false)
+            }
+            Observation::Forked(inherited) => {
+                *self = Self::default();
+                // They were judged when they were stored, under the policy of that time.
+                inherited.iter().for_each(|record| _ = self.read(&record.event));
+            }
             Observation::Answered { approved: false, .. } => self.declined = true,
             Observation::Stored(record) => self.read(&record.event)?,
             _ => {}

@@ -10,9 +10,12 @@ use super::{Checker, Observation, require};
 #[derive(Default)]
 pub(super) struct Heard {
     timeout_ms: u64,
-    /// When each open call is due, or `None` once it has been told to stop.
+    /// When each open call is due, or `None` once it has been told to stop or its process has gone.
     open: BTreeMap<CallId, Option<Time>>,
     halting: bool,
+    stopped: bool,
+    /// The latest snapshot.
+    tree: Option<String>,
     /// The latest request for approval that has no answer.
     request: Option<(u64, String)>,
     /// The latest input, and whether it should be recorded. Only the core can say so of a wake.
@@ -23,11 +26,13 @@ impl Heard {
     fn matters(&self, input: &Input) -> (String, Option<bool>) {
         let (what, matters) = match input {
             Input::Wake => return (String::new(), None),
-            Input::Fork(_)
-            | Input::Files { .. }
-            | Input::Restore(_)
-            | Input::Start { .. }
-            | Input::Resume { .. } => ("a launch".into(), true),
+            Input::Fork(_) | Input::Start { .. } | Input::Resume { .. } => {
+                ("a launch".into(), true)
+            }
+            Input::Restore(_) => ("a restoration".into(), true),
+            Input::Files { snapshot, .. } => {
+                ("a rescan".into(), !self.stopped && self.tree.as_ref() != Some(&snapshot.tree))
+            }
             Input::Steer(_) => ("a message".into(), true),
             Input::Cancel => ("a cancel".into(), !self.halting),
             Input::Answer { request, digest, .. } => {
@@ -48,7 +53,10 @@ impl Heard {
         if let Some((what, Some(false))) = self.fed.take() {
             return Err(format!("{what} was recorded, though it came late or twice"));
         }
+        self.stopped = matches!(record.event, Event::OutcomeRecorded(_));
+        record.event.snapshot().inspect(|snapshot| self.tree = Some(snapshot.tree.clone()));
         match &record.event {
+            Event::RunForked(fork) => *self = Self { tree: fork.tree.clone(), ..Self::default() },
             Event::RunResumed { .. } => self.halting = false,
             Event::RunCancelled {} | Event::RunHalting { .. } => self.halting = true,
             Event::ApprovalRequested { digest, .. } => {
@@ -88,7 +96,10 @@ impl Checker for Heard {
                 _ = self.open.entry(call).and_modify(|due| *due = None)
             }
             Observation::Stepped(mission) => self.judge(mission)?,
-            Observation::Exited => self.fed = None,
+            Observation::Exited => {
+                self.fed = None;
+                self.open.values_mut().for_each(|due| *due = None);
+            }
             _ => {}
         }
         Ok(())

@@ -3,7 +3,10 @@
 mod admitted;
 mod bounded;
 mod budget;
+mod context;
 mod fair;
+mod files;
+mod forks;
 mod heard;
 mod once;
 mod policy;
@@ -11,6 +14,7 @@ mod replies;
 mod requests;
 mod sealed;
 mod state;
+mod story;
 mod verdict;
 
 use std::fmt;
@@ -20,6 +24,7 @@ use flynn_fake::wire::{Request, Tokens};
 use serde::Serialize;
 
 use crate::Terms;
+use crate::terms::only_reads;
 
 pub(crate) type Verdict = Result<(), Violation>;
 
@@ -30,6 +35,8 @@ pub(crate) type Verdict = Result<(), Violation>;
 pub enum Observation<'a> {
     /// The user is starting or resuming the mission under these terms.
     Launched(&'a Terms),
+    /// The user has left the run for a fork of it, which inherits these events. All that follows is the fork's.
+    Forked(&'a [Record]),
     /// This can now be read back from the log.
     Stored(&'a Record),
     /// The driver is about to be given this.
@@ -64,7 +71,7 @@ pub enum Observation<'a> {
     CheckStarted,
     /// It ended.
     CheckEnded { passed: bool },
-    /// What the verifier says of all that is stored, once the mission has settled.
+    /// What the verifier says of all that is stored, once the mission has settled or the run is left.
     Verified(&'a flynn_verify::Report),
 }
 
@@ -115,6 +122,9 @@ impl Default for Books {
             ("once", Box::<once::Once>::default()),
             ("replies", Box::<replies::Whole>::default()),
             ("requests", Box::<requests::Requests>::default()),
+            ("context", Box::<context::Context>::default()),
+            ("files", Box::<files::Files>::default()),
+            ("forks", Box::<forks::Fresh>::default()),
             ("verdict", Box::<verdict::Earned>::default()),
             ("bounded", Box::<bounded::Bounded>::default()),
             ("sealed", Box::<sealed::Sealed>::default()),
@@ -157,8 +167,4 @@ impl Calls {
     fn remove(&mut self, name: &str, arguments: &str) -> bool {
         self.position(name, arguments).map(|at| self.0.swap_remove(at)).is_some()
     }
-}
-
-fn only_reads(tool: &str) -> bool {
-    tool == "read"
 }

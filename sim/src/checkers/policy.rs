@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path};
 
+use flynn_core::Autonomy;
 use flynn_core::Capability::{self, Execute, Read, Tool, Write};
 
 use super::{Calls, Checker, Observation, only_reads, require};
@@ -55,13 +56,21 @@ fn needs(name: &str, arguments: &str) -> Vec<Capability> {
 
 /// The need for which the policy denies a call.
 pub(super) fn denied(policy: &Policy, name: &str, arguments: &str) -> Option<Capability> {
+    let beyond_autonomy = policy.autonomy == Autonomy::ReadOnly && !only_reads(name);
     needs(name, arguments)
         .into_iter()
-        .find(|need| !covers(&policy.allow, need) && !covers(&policy.ask, need))
+        .find(|need| beyond_autonomy || !covers(&policy.allow, need) && !covers(&policy.ask, need))
 }
 
 pub(super) fn asks(policy: &Policy, name: &str, arguments: &str) -> bool {
-    !policy.ask.is_empty() && needs(name, arguments).iter().any(|need| meets(&policy.ask, need))
+    let beyond_autonomy = match policy.autonomy {
+        Autonomy::Ask => !only_reads(name),
+        Autonomy::Edit => name == "bash",
+        Autonomy::ReadOnly | Autonomy::Auto => false,
+    };
+    beyond_autonomy
+        || !policy.ask.is_empty()
+            && needs(name, arguments).iter().any(|need| meets(&policy.ask, need))
 }
 
 impl Obeyed {
@@ -90,7 +99,9 @@ impl Checker for Obeyed {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
             Observation::Launched(terms) => self.policy = terms.policy.clone(),
-            Observation::Requested { .. } => (self.approved, self.repeatable) = Default::default(),
+            Observation::Requested { .. } | Observation::Forked(_) => {
+                (self.approved, self.repeatable) = Default::default()
+            }
             Observation::Answered { name, arguments, approved: true } => {
                 self.approved.add(name, arguments)
             }

@@ -8,6 +8,7 @@ use super::{Checker, Observation, only_reads, require};
 #[derive(Default)]
 pub(super) struct Sealed {
     seq: u64,
+    inherited: u64,
     ceiling: Ceiling,
     hold: Amount,
     /// What the latest start of a tool call said that it could do. Only reads start together.
@@ -34,6 +35,9 @@ impl Checker for Sealed {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
             Observation::Launched(terms) => self.ceiling = terms.ceiling(),
+            Observation::Forked(inherited) => {
+                *self = Self { inherited: inherited.len() as u64, ..Self::default() }
+            }
             Observation::Stored(record) => {
                 self.seq = record.seq;
                 match &record.event {
@@ -63,7 +67,7 @@ impl Checker for Sealed {
                     (_, verdict) => matches!(verdict, Verdict::Passed { .. }),
                 });
                 let sealed = report.signed.as_ref().map(|signed| signed.checkpoint.size);
-                require(as_due && sealed == Some(self.seq), || {
+                require(as_due && sealed == Some(self.seq - self.inherited), || {
                     format!("the verifier says of {} events:\n{report}", self.seq)
                 })?;
             }

@@ -44,6 +44,12 @@ impl State {
 impl Checker for State {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
         match *observation {
+            Observation::Forked(inherited) => {
+                self.folded = Mission::default();
+                inherited.iter().for_each(|record| self.folded.apply(record));
+                (self.restored, self.redecided) = (self.folded.clone(), self.folded.clone());
+                Ok(())
+            }
             Observation::Stored(record) => self.read(record),
             Observation::Stepped(live) | Observation::Folded(live) => {
                 let seq = live.seq();

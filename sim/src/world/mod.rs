@@ -2,6 +2,8 @@
 
 mod auditor;
 mod disk;
+mod files;
+mod fork;
 mod provider;
 mod tools;
 mod user;
@@ -9,7 +11,7 @@ mod user;
 use std::sync::Arc;
 
 use flynn_core::{CallId, Effect, Event, Input, Record, Status, Time, ToolUse};
-use flynn_driver::{Driver, Log, RunId};
+use flynn_driver::{Driver, Log, RunId, Seal};
 use flynn_fake::wire::Meter;
 use flynn_models::Codec;
 use sha2::{Digest, Sha256};
@@ -24,7 +26,10 @@ const START: Time = Time(1_800_000_000_000_000_000);
 const LATEST: Time = Time(6_000_000_000_000_000_000);
 
 pub(crate) struct World {
+    /// The first run, or the latest fork.
     run: RunId,
+    /// The runs that the user left for a fork, and their seals then.
+    left: Vec<(RunId, Vec<Seal>)>,
     now: Time,
     jitter: u64,
     meter: Meter,
@@ -35,10 +40,14 @@ pub(crate) struct World {
     echoes: Vec<Input>,
     last_call: (String, String),
     numbers: u64,
+    /// Names the workspace as it is.
+    tree: u64,
 
     books: Books,
-    /// How far the disk has been read.
-    pub(crate) seq: u64,
+    /// What the disk has of this run, from the events that it inherits.
+    log: Vec<Record>,
+    /// How many were stored for all the runs.
+    pub(crate) events: u64,
     pub(crate) status: Option<Status>,
     pub(crate) digest: Sha256,
     pub(crate) marks: Marks,
@@ -67,6 +76,7 @@ pub(crate) enum Phase {
 /// What there is to answer.
 pub(crate) struct View {
     pub(crate) phase: Phase,
+    pub(crate) started: bool,
     pub(crate) finished: bool,
     pub(crate) out_of_budget: bool,
     pub(crate) disk_full: bool,
@@ -86,7 +96,11 @@ impl View {
             Move::CheckEnds(_) => self.check,
             Move::Answer(_) => self.awaits_approval,
             Move::Hang => self.awaits_time,
-            Move::Echo(_) | Move::Crash | Move::Steer | Move::Cancel => self.phase != Phase::Down,
+            Move::Echo(_) | Move::Crash | Move::Steer | Move::Cancel | Move::Rescan(_) => {
+                self.phase != Phase::Down
+            }
+            Move::Fork(_) => self.started,
+            Move::Restore(_) => self.started && self.phase != Phase::Working,
             _ => true,
         }
     }
@@ -102,6 +116,7 @@ impl World {
     pub(crate) fn new(case: &Case, books: Books) -> Self {
         Self {
             run: RunId::from_random(case.jitter),
+            left: Vec::new(),
             now: START,
             jitter: case.jitter,
             meter: provider::meter(case.dense_tokens),
@@ -111,8 +126,10 @@ impl World {
             echoes: Vec::new(),
             last_call: ("bash".into(), r#"{"n":0}"#.into()),
             numbers: 0,
+            tree: 0,
             books,
-            seq: 0,
+            log: Vec::new(),
+            events: 0,
             status: None,
             digest: Sha256::new(),
             marks: Marks::default(),
@@ -125,6 +142,7 @@ impl World {
         let mission = process.map(|process| process.driver.mission());
         View {
             phase: self.phase(),
+            started: !self.log.is_empty(),
             finished: matches!(self.status, Some(Status::Verified | Status::Unverified)),
             out_of_budget: self.status == Some(Status::OutOfBudget),
             disk_full: self.disk.faults().full,
@@ -166,6 +184,9 @@ impl World {
             Move::Steer => self.steer(),
             Move::Cancel => self.feed(Input::Cancel),
             Move::Answer(answer) => self.answer(*answer),
+            Move::Fork(back) => self.fork(*back),
+            Move::Rescan(edited) => self.rescan(*edited),
+            Move::Restore(restore) => self.restore(*restore),
         }
     }
 
@@ -251,18 +272,21 @@ impl World {
     /// Only what can be read back counts as stored, whatever the driver says.
     fn read_disk(&mut self) -> Verdict {
         let stream = self.run.to_string();
-        for entry in self.disk.entries(self.run, self.seq + 1, usize::MAX).map_err(broken)? {
+        let next = self.log.len() as u64 + 1;
+        for entry in self.disk.entries(self.run, next, usize::MAX).map_err(broken)? {
             let record =
                 entry.decode(&stream, |digest| Ok(self.disk.blob(digest)?)).map_err(broken)?;
-            self.seq += 1;
+            self.events += 1;
             self.digest.update(&entry.envelope);
+            self.marks.record(&record.event, self.status, &self.terms.policy);
             self.status = match &record.event {
                 Event::OutcomeRecorded(ending) => Some(ending.status),
+                Event::FilesRestored(_) => self.status,
                 _ => None,
             };
-            self.marks.record(&record.event);
             self.tape.iter_mut().for_each(|tape| tape.push(record.clone()));
             self.books.observe(&Observation::Stored(&record))?;
+            self.log.push(record);
         }
         Ok(())
     }
@@ -296,11 +320,24 @@ impl World {
         Ok(())
     }
 
+    fn begin_process(&mut self, driver: Driver, first: Input) -> Verdict {
+        let model = self.terms.settings().model;
+        let codec = Codec::new(&model, Some("simulated-key".into())).map_err(broken)?;
+        self.process = Some(Process::new(driver, codec));
+        self.feed(first)
+    }
+
     fn end_process(&mut self) -> Verdict {
         let Some(process) = self.process.take() else { return Ok(()) };
         process.model.into_iter().try_for_each(|pending| self.abandon(pending))?;
         self.strand(process.tools, process.check);
         self.books.observe(&Observation::Exited)
+    }
+
+    fn entropy(&mut self) -> [u8; 32] {
+        let mut entropy = [0; 32];
+        entropy[..8].copy_from_slice(&self.next_number().to_le_bytes());
+        entropy
     }
 
     fn next_number(&mut self) -> u64 {

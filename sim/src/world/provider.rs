@@ -152,11 +152,14 @@ impl World {
     fn spell(&mut self, call: &Call) -> (String, String) {
         let n = self.next_number();
         let with_path = |path| serde_json::json!({"n": n, "path": path}).to_string();
+        let with_name = |name| serde_json::json!({"n": n, "name": name}).to_string();
         let (name, arguments) = match call {
             Call::Read(path) => ("read", with_path(path)),
             Call::Write(path) => ("write", with_path(path)),
             Call::Bash => ("bash", format!(r#"{{"n":{n}}}"#)),
             Call::Deploy => ("deploy", format!(r#"{{"n":{n}}}"#)),
+            Call::Checkpoint(name) => ("checkpoint", with_name(name)),
+            Call::Rewind(name) => ("rewind", with_name(name)),
             Call::Raw(name, arguments) => (&**name, arguments.clone()),
             Call::Again => return self.last_call.clone(),
         };

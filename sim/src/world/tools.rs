@@ -1,34 +1,42 @@
 //! The world's tools and its check.
 
 use flynn_core::{
-    Assessment, CallId, Capability, CheckExit, CheckReport, Image, Input, Intent, Outcome,
-    ToolOutput, ToolUse,
+    Assessment, CallId, Capability, CheckExit, CheckReport, ContextMove, Image, Input, Intent,
+    Outcome, Snapshot, ToolOutput, ToolUse,
 };
 use serde::Deserialize;
 
 use super::World;
 use crate::checkers::Verdict;
+use crate::terms::only_reads;
 use crate::{CheckEnd, Observation, ToolEnd};
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(rename = "n")]
-    _number: u64,
+    n: u64,
     path: Option<String>,
+    #[serde(default)]
+    name: String,
 }
 
 pub(super) fn assess(call: &ToolUse) -> Assessment {
-    let Ok(Arguments { path, .. }) = serde_json::from_str(&call.arguments) else {
+    let Ok(Arguments { n, path, name }) = serde_json::from_str(&call.arguments) else {
         return Assessment::Invalid("Bad arguments.".into());
     };
     let needs = match (&*call.name, path) {
         ("read", Some(path)) => vec![Capability::Read(path)],
         ("write", Some(path)) => vec![Capability::Write(path)],
         ("bash", _) => vec![Capability::Execute],
-        ("deploy", _) => Vec::new(),
+        ("deploy" | "checkpoint" | "rewind", _) => Vec::new(),
         _ => return Assessment::Invalid("Bad call.".into()),
     };
-    Assessment::Valid(Intent { needs, read_only: call.name == "read", ..Intent::default() })
+    let context = match &*call.name {
+        "checkpoint" => Some(ContextMove::Checkpoint { name }),
+        "rewind" => Some(ContextMove::Rewind { name, note: format!("Note {n}.").into() }),
+        _ => None,
+    };
+    let read_only = only_reads(&call.name);
+    Assessment::Valid(Intent { needs, read_only, context, ..Intent::default() })
 }
 
 /// It starts with the call's arguments, so that a checker can tell whose it is.
@@ -53,20 +61,24 @@ impl World {
             name: &tool_use.name,
             arguments: &tool_use.arguments,
         })?;
-        self.deliver(Input::Done(call, Outcome::Tool(output(&tool_use, end))))
+        let changed = end == ToolEnd::Changed && !only_reads(&tool_use.name);
+        let snapshot = changed.then(|| self.change_files());
+        let output = ToolOutput { snapshot, ..output(&tool_use, end) };
+        self.deliver(Input::Done(call, Outcome::Tool(output)))
     }
 
     pub(super) fn end_check(&mut self, end: CheckEnd) -> Verdict {
         let Some(process) = &mut self.process else { return Ok(()) };
         let Some(call) = process.check.take() else { return Ok(()) };
         let exit = match end {
-            CheckEnd::Pass => CheckExit::Code(0),
+            CheckEnd::Pass | CheckEnd::PassChanged => CheckExit::Code(0),
             CheckEnd::Fail if process.stopping.contains(&call) => CheckExit::Stopped,
             CheckEnd::Fail => CheckExit::Code(1),
             CheckEnd::NotRun => CheckExit::NotRun,
         };
-        self.books.observe(&Observation::CheckEnded { passed: end == CheckEnd::Pass })?;
-        self.deliver(check_done(call, exit))
+        self.books.observe(&Observation::CheckEnded { passed: exit == CheckExit::Code(0) })?;
+        let snapshot = (end == CheckEnd::PassChanged).then(|| self.change_files());
+        self.deliver(check_done(call, exit, snapshot))
     }
 
     /// What calls that outlive their process will say, too late.
@@ -74,16 +86,13 @@ impl World {
         let late = tools
             .iter()
             .map(|(call, it)| Input::Done(*call, Outcome::Tool(output(it, ToolEnd::Ok))));
-        self.echoes.extend(late.chain(check.map(|call| check_done(call, CheckExit::Code(0)))));
+        self.echoes
+            .extend(late.chain(check.map(|call| check_done(call, CheckExit::Code(0), None))));
     }
 }
 
-fn check_done(call: CallId, exit: CheckExit) -> Input {
-    let report = CheckReport {
-        exit,
-        output: "The check's output.".into(),
-        altered: Vec::new(),
-        snapshot: None,
-    };
+fn check_done(call: CallId, exit: CheckExit, snapshot: Option<Snapshot>) -> Input {
+    let report =
+        CheckReport { exit, output: "The check's output.".into(), altered: Vec::new(), snapshot };
     Input::Done(call, Outcome::Check(report))
 }

@@ -2,16 +2,14 @@
 
 use flynn_core::{Input, Text};
 use flynn_driver::{Driver, LogError};
-use flynn_models::Codec;
 
-use super::{Phase, Process, World, broken};
+use super::{Phase, World, broken};
 use crate::checkers::Verdict;
 use crate::{Answer, Change, Launch, Mark, Observation};
 
 impl World {
     pub(super) fn launch(&mut self, launch: &Launch) -> Verdict {
-        let mut entropy = [0; 32];
-        entropy[..8].copy_from_slice(&self.next_number().to_le_bytes());
+        let entropy = self.entropy();
         if self.phase() == Phase::Working {
             return match Driver::open(self.disk.clone(), self.run, entropy) {
                 Err(LogError::Busy(_)) => {
@@ -26,7 +24,6 @@ impl World {
         self.books.observe(&Observation::Launched(&self.terms))?;
 
         let settings = self.terms.settings();
-        let codec = Codec::new(&settings.model, Some("simulated-key".into())).map_err(broken)?;
         let (driver, input) = match Driver::open(self.disk.clone(), self.run, entropy) {
             Ok(driver) => {
                 self.books.observe(&Observation::Folded(driver.mission()))?;
@@ -48,8 +45,7 @@ impl World {
             }
             Err(error) => return Err(broken(error)),
         };
-        self.process = Some(Process::new(driver, codec));
-        self.feed(input)
+        self.begin_process(driver, input)
     }
 
     fn change_terms(&mut self, change: &Change) {
@@ -71,6 +67,7 @@ impl World {
                 }
             }
             Change::Switch(provider) => terms.provider = provider,
+            Change::Autonomy(autonomy) => terms.policy.autonomy = autonomy,
         }
     }
 
