@@ -9,11 +9,6 @@ fn asking() -> Bench {
     })
 }
 
-fn answer(bench: &Bench, approved: bool) -> Input {
-    let (request, digest, _) = bench.mission.pending_approval().unwrap();
-    Input::Answer { request, digest: digest.into(), approved }
-}
-
 #[test]
 fn a_call_that_waits_blocks_later_ones_and_the_run_parks_once_nothing_is_in_flight() {
     let mut bench = asking();
@@ -31,7 +26,7 @@ fn a_call_that_waits_blocks_later_ones_and_the_run_parks_once_nothing_is_in_flig
         "it does not ask twice"
     );
     assert_eq!(
-        bench.feed(answer(&bench, true)),
+        bench.feed(bench.answer(true)),
         ["approval.answered", "dispatch.start", "dispatch.start"]
     );
     assert_eq!((bench.running(), bench.status()), (vec!["/etc/hosts", "/project/b"], None));
@@ -41,7 +36,7 @@ fn a_call_that_waits_blocks_later_ones_and_the_run_parks_once_nothing_is_in_flig
 fn an_approval_binds_to_one_request_and_its_arguments() {
     let mut bench = asking();
     bench.call_tools(&[("write", "/project/db/a"), ("write", "/project/db/a")]);
-    let first = answer(&bench, true);
+    let first = bench.answer(true);
     let request = bench.mission.pending_approval().unwrap().0;
     assert_eq!(
         bench.feed(Input::Answer { request, digest: "other".into(), approved: true }),
@@ -51,7 +46,7 @@ fn an_approval_binds_to_one_request_and_its_arguments() {
     bench.finish_tool("/project/db/a", ToolOutput::text("ok"));
 
     assert_eq!(bench.feed(first), [""; 0], "the same call again needs its own");
-    bench.feed(answer(&bench, false));
+    bench.feed(bench.answer(false));
     assert_eq!(bench.results(), ["ok", "Not run: the user declined it."]);
 }
 
@@ -65,7 +60,7 @@ fn a_message_a_cancel_or_a_narrower_policy_withdraws_the_request() {
     ] {
         let mut bench = asking();
         bench.call_tools(&[("read", "/etc/hosts")]);
-        let late = answer(&bench, true);
+        let late = bench.answer(true);
         bench.feed(input);
         assert!(bench.results()[0].contains(result));
         assert_eq!(bench.feed(late), [""; 0]);

@@ -70,10 +70,17 @@ pub fn call(name: &str, arguments: &str) -> Part {
     Part::ToolUse(ToolUse { id: "id".into(), name: name.into(), arguments: arguments.into() })
 }
 
-/// The arguments of `read` and `write` are a path.
+/// The arguments of `read` and `write` are a path, and those of `checkpoint` and `rewind` a name.
 fn assess(call: &ToolUse) -> Assessment {
     let subject = call.arguments.to_string();
+    let context = |step| {
+        let (subject, context) = (subject.clone(), Some(step));
+        Assessment::Valid(Intent { subject, read_only: true, context, ..Intent::default() })
+    };
+    let name = subject.clone();
     let need = match &*call.name {
+        "checkpoint" => return context(ContextMove::Checkpoint { name }),
+        "rewind" => return context(ContextMove::Rewind { name, note: "NOTE".into() }),
         _ if subject.is_empty() => return Assessment::Invalid("NO ARGUMENTS".into()),
         "read" => Capability::Read(subject.clone()),
         "write" => Capability::Write(subject.clone()),
@@ -95,19 +102,36 @@ impl Bench {
     pub fn with(adjust: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = settings();
         adjust(&mut settings);
-        let mut bench = Self {
-            mission: Mission::default(),
+        let mut bench = Self::after(&[]);
+        bench.feed(Input::Start { objective: "GOAL".into(), settings: settings.into(), seed: 7 });
+        bench
+    }
+
+    /// Forks the run after its latest event of this name.
+    pub fn fork(&self, after: &str, adjust: impl FnOnce(&mut Fork)) -> Self {
+        let last = self.log.iter().rposition(|record| record.event.name() == after).unwrap();
+        let mut bench = Self::after(&self.log[..=last]);
+        let Settings { place, grant, ceiling, .. } = (**bench.mission.settings()).clone();
+        let mut fork = Fork { parent: "PARENT".into(), place, grant, ceiling, ..Fork::default() };
+        adjust(&mut fork);
+        assert_eq!(bench.feed(Input::Fork(fork.into())), ["run.forked", "outcome.recorded"]);
+        bench
+    }
+
+    fn after(log: &[Record]) -> Self {
+        let mut mission = Mission::default();
+        log.iter().for_each(|record| mission.apply(record));
+        Self {
             now: Time(1_000_000_000),
-            log: Vec::new(),
+            log: log.into(),
             asked: BTreeMap::new(),
             tools: BTreeMap::new(),
             checks: Vec::new(),
             stopped: Vec::new(),
-            folded: Mission::default(),
-            replayed: Mission::default(),
-        };
-        bench.feed(Input::Start { objective: "GOAL".into(), settings: settings.into(), seed: 7 });
-        bench
+            folded: mission.clone(),
+            replayed: mission.clone(),
+            mission,
+        }
     }
 
     /// Returns the names of the events that `input` caused.
@@ -173,6 +197,17 @@ impl Bench {
         self.feed(Input::Done(call, Outcome::Tool(output)))
     }
 
+    /// One turn of one call, which succeeds.
+    pub fn use_tool(&mut self, name: &str, subject: &str) -> Vec<&'static str> {
+        self.call_tools(&[(name, subject)]);
+        self.finish_tool(subject, ToolOutput::text(subject))
+    }
+
+    pub fn answer(&self, approved: bool) -> Input {
+        let (request, digest, _) = self.mission.pending_approval().unwrap();
+        Input::Answer { request, digest: digest.into(), approved }
+    }
+
     pub fn finish_check(&mut self, exit: CheckExit) -> Vec<&'static str> {
         let report = CheckReport {
             exit,
@@ -223,6 +258,14 @@ impl Bench {
             _ => None,
         });
         latest.unwrap().iter().map(|result| &*result.text).collect()
+    }
+
+    pub fn user_texts(&self) -> Vec<&str> {
+        let texts = self.mission.messages().iter().filter_map(|message| match message {
+            Message::User(text) => Some(&**text),
+            _ => None,
+        });
+        texts.collect()
     }
 
     pub fn last_user_text(&self) -> &str {

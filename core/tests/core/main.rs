@@ -3,10 +3,14 @@
 #![expect(clippy::panic, clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod approvals;
+mod autonomy;
 mod bench;
 mod budget;
 mod check;
+mod checkpoints;
 mod faults;
+mod files;
+mod forks;
 mod governor;
 mod ledger;
 mod money;

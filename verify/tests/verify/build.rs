@@ -153,15 +153,20 @@ pub fn run_started() -> Value {
 
 /// flynn's entries for these bodies, linked, and without their blobs.
 pub fn entries(bodies: impl IntoIterator<Item = Value>) -> Vec<Entry> {
+    entries_of("s", 1, bodies)
+}
+
+/// The same, in any stream and from any `seq`.
+pub fn entries_of(stream: &str, first: i64, bodies: impl IntoIterator<Item = Value>) -> Vec<Entry> {
     let mut link = None;
     let entry = |(seq, body)| {
         let body = cbor(&body);
-        let place = Place { stream: "s", seq, time: 0, link };
+        let place = Place { stream, seq, time: 0, link };
         let envelope = profile::envelope(&place, &SALT, &body).unwrap();
         link = Some(profile::link(&tree::leaf(&envelope)));
         Entry { envelope, salt: SALT.into(), body, blobs: Vec::new() }
     };
-    (1..).zip(bodies).map(entry).collect()
+    (first..).zip(bodies).map(entry).collect()
 }
 
 /// A run whose second entry brings two blobs, one of which the third names again.
@@ -180,13 +185,20 @@ pub fn envelopes(entries: &[Entry]) -> Vec<Vec<u8>> {
 }
 
 pub fn bundle(entries: &[Entry]) -> Vec<u8> {
+    bundle_after(&[], entries)
+}
+
+pub fn bundle_after(ancestors: &[&[Entry]], entries: &[Entry]) -> Vec<u8> {
     let entry = |it: &Entry| {
         let blobs: Value = it.blobs.iter().map(bytes).collect();
         json!([bytes(&it.envelope), bytes(&it.salt), bytes(&it.body), blobs])
     };
     let checkpoint = bytes(seal(&envelopes(entries)));
-    let entries: Value = entries.iter().map(entry).collect();
-    cbor(&json!({"bundle": 1, "earlier": [], "entries": entries, "checkpoint": checkpoint}))
+    let list = |entries: &[Entry]| entries.iter().map(entry).collect::<Value>();
+    let earlier: Value = ancestors.iter().copied().map(list).collect();
+    cbor(
+        &json!({"bundle": 1, "earlier": earlier, "entries": list(entries), "checkpoint": checkpoint}),
+    )
 }
 
 /// One small sample of each kind, under the name that `--expect` takes.

@@ -12,7 +12,7 @@ fn masks(at: usize) -> impl Iterator<Item = u8> {
 
 #[test]
 fn a_change_to_any_byte_fails() {
-    for (kind, sample) in samples() {
+    for (kind, sample) in samples().into_iter().chain([("fork", crate::forks::sample())]) {
         check(kind, &sample, None);
         for at in 0..sample.len() {
             for mask in masks(at) {

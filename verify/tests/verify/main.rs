@@ -9,6 +9,7 @@ mod bundles;
 mod checkpoints;
 mod damage;
 mod events;
+mod forks;
 mod rules;
 mod streaming;
 mod trees;

@@ -2,6 +2,8 @@
 
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
+mod forks;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -44,7 +46,7 @@ fn finished(log: Arc<dyn Log>, text: &str) -> Driver {
     driver
 }
 
-/// A log in memory that can fail its appends and alter what it reads.
+/// A log in memory that can fail its appends, and alter what it reads of blobs and of [`run`].
 #[derive(Default)]
 struct Faulty {
     log: Arc<MemoryLog>,
@@ -71,6 +73,9 @@ impl Log for Faulty {
     }
 
     fn entries(&self, run: RunId, from: u64, most: usize) -> Result<Vec<Entry>, LogError> {
+        if run != crate::run() {
+            return self.log.entries(run, from, most);
+        }
         let mut entries = self.log.entries(run, 1, usize::MAX)?;
         self.on_entries.inspect(|alter| alter(&mut entries));
         Ok(entries.into_iter().skip(from as usize - 1).take(most).collect())
