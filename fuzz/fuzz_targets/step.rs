@@ -33,6 +33,7 @@ struct Run {
 
 impl Run {
     fn check(&mut self, live: &Mission, Step { records, effects }: Step) {
+        let before = self.folded.ending().cloned();
         for record in &records {
             assert_eq!(record.seq, self.folded.seq() + 1);
             self.folded.apply(record);
@@ -47,6 +48,19 @@ impl Run {
         let admitted: Vec<_> = records.iter().filter_map(Work::recorded).collect();
         let released: Vec<_> = effects.into_iter().map(Work::released).collect();
         assert_eq!(released, admitted, "the effects are not those in the log");
+
+        match records.first().map(|record| &record.event) {
+            Some(Event::FilesRestored(_)) => {
+                assert_eq!((records.len(), live.ending()), (1, before.as_ref()), "it did more")
+            }
+            Some(Event::FilesRecorded { .. }) => assert_eq!(before, None, "a rescan woke the run"),
+            Some(Event::RunForked(_)) => {
+                let status = live.ending().map(|ending| ending.status);
+                assert_eq!((records.len(), status), (2, Some(Status::Parked)));
+                assert_eq!((live.pending_approval(), live.last_check()), (None, None));
+            }
+            _ => {}
+        }
 
         assert_eq!(live.ledger().committed(), self.books.committed());
         let (stopped, waits) = (live.ending().is_some(), live.wake_at().is_some());
@@ -99,6 +113,7 @@ impl Books {
         match event {
             Event::RunStarted { settings, .. }
             | Event::RunResumed { settings: Some(settings), .. } => self.ceiling = settings.ceiling,
+            Event::RunForked(fork) => *self = Self { ceiling: fork.ceiling, ..Self::default() },
             Event::DispatchStart { call, action, .. } => {
                 assert_eq!(self.open.insert(*call, action.clone()), None, "a call started twice");
                 if let Action::Model(_) = action {

@@ -86,9 +86,15 @@ impl<See: FnMut(&Mission, Step)> Player<See> {
                     self.open.insert(*call, action.clone());
                 }
                 Event::DispatchEnd { call, .. } => _ = self.open.remove(call),
+                Event::RunForked(_) => self.open.clear(),
                 _ => {}
             }
         }
+        let restored = matches!(step.records[..], [Record { event: Event::FilesRestored(_), .. }]);
         (self.see)(&self.live, step);
+        // Files are restored only while no process runs the mission, so this one had crashed.
+        if restored && self.live.ending().is_none() {
+            self.make(Move::Resume);
+        }
     }
 }

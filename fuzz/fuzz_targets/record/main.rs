@@ -1,4 +1,4 @@
-//! Any bytes through the verifier, and signed records, bundles and proofs with any damage.
+//! Any bytes through the verifier and the importer, and signed records, bundles and proofs with any damage.
 
 #![no_main]
 
@@ -8,13 +8,13 @@ mod standard;
 use std::sync::{Arc, LazyLock};
 
 use arbitrary::Arbitrary;
-use flynn_core::{Event, Record, Settings, Time};
-use flynn_driver::Entry;
+use flynn_core::{Event, Fork, Record, Settings, Time};
+use flynn_driver::{Entry, ImportError, Imported};
 use flynn_fuzz::{Any, Harm, Move, Player};
 use flynn_verify::cbor::Writer;
 use flynn_verify::{
-    Checkpoint, Hash, Keyring, Report, SecretKey, Tier, Verdict, bundle, profile, proof, record,
-    tree,
+    Checkpoint, Hash, Keyring, Kind, Report, SecretKey, Tier, Verdict, bundle, profile, proof,
+    record, tree,
 };
 
 use self::standard::Plain;
@@ -24,6 +24,8 @@ const SPARE_BYTES: usize = 512 << 10;
 /// A body is held with its envelope made anew, and each buffer doubles as it grows.
 const BYTES_PER_BYTE: usize = 8;
 const MOST_HARMS: usize = 4;
+/// A run id, as the importer requires.
+const STREAM: &str = "000000000abc";
 
 static KEY: LazyLock<SecretKey> = LazyLock::new(|| SecretKey::from_bytes(&[1; 32]));
 
@@ -67,17 +69,19 @@ enum Forgery {
 libfuzzer_sys::fuzz_target!(|script: Script<'_>| match script {
     Script::Raw(bytes) => {
         oracle::compare(bytes);
-        verify(bytes);
+        import(bytes, &verify(bytes));
     }
     Script::Signed { form, harms, run } => {
         let log = Log::of(run);
         let Some(whole) = log.seal(&form) else { return };
-        log.expect(&form, &verify(&whole));
+        let report = verify(&whole);
+        log.expect(&form, &report, import(&whole, &report));
         let mut damaged = whole.clone();
         harms.into_iter().take(MOST_HARMS).for_each(|harm| harm.into_damage().apply(&mut damaged));
         if damaged != whole {
             // The checkpoint inside is sound alone, and what is cut down to it says just that.
             let report = verify(&damaged);
+            import(&damaged, &report);
             let inner = |signed: &flynn_verify::Signed| signed.bytes == damaged;
             assert!(report.signed.as_ref().is_none_or(inner), "damage went unnoticed");
         }
@@ -85,8 +89,7 @@ libfuzzer_sys::fuzz_target!(|script: Script<'_>| match script {
 });
 
 fn verify(bytes: &[u8]) -> Report {
-    let keyring = Keyring(vec![KEY.public().into()]);
-    let mut report = None;
+    let (keyring, mut report) = (keyring(), None);
     let memory =
         allocation_counter::measure(|| report = flynn_verify::verify(bytes, &keyring).ok());
     let (size, taken) = (bytes.len(), memory.bytes_max);
@@ -97,9 +100,29 @@ fn verify(bytes: &[u8]) -> Report {
     report
 }
 
+/// Panics unless the importer takes just the bundles that verify and can be read.
+fn import(bytes: &[u8], report: &Report) -> Option<Imported> {
+    // Under the key that it names itself, anything may be sound, but nothing may panic.
+    _ = flynn_driver::import(bytes, None);
+    let imported = flynn_driver::import(bytes, Some(&keyring()));
+    match (&imported, report.signed.is_some(), report.kind == Kind::Bundle) {
+        (Err(ImportError::Refused(_)), false, _)
+        | (Err(ImportError::NoContent(_)), true, false)
+        | (Ok(_) | Err(ImportError::Unreadable(_)), true, true) => imported.ok(),
+        _ => panic!("{imported:?}\n{report}"),
+    }
+}
+
+fn keyring() -> Keyring {
+    Keyring(vec![KEY.public().into()])
+}
+
 #[derive(Default)]
 struct Log {
+    /// What each ancestor contributes, if the run is a fork.
+    earlier: Vec<Vec<Entry>>,
     entries: Vec<Entry>,
+    records: Vec<Record>,
     blobs: Vec<flynn_driver::Blob>,
     /// Whether governance and ground truth hold, unless it is forged.
     holds: Option<[bool; 2]>,
@@ -111,7 +134,7 @@ impl Log {
             Run::Standard(events) => {
                 let entry = |envelope| Entry { envelope, salt: [0; 16], body: Vec::new() };
                 let entries = standard::encode(&events).into_iter().map(entry).collect();
-                Self { entries, blobs: Vec::new(), holds: Some(standard::holds(&events)) }
+                Self { entries, holds: Some(standard::holds(&events)), ..Self::default() }
             }
             Run::Flynn { settings, forgeries, moves } => {
                 let mut events = Vec::new();
@@ -138,13 +161,28 @@ impl Log {
                 other => harms.push(other),
             }
         }
-        for (seq, event) in (1..).zip(events) {
+        for (seq, mut event) in (1..).zip(events) {
+            if let Event::RunForked(fork) = &mut event {
+                log.begin_fork(Arc::make_mut(fork));
+            }
             let link = log.entries.last().map(|it| profile::link(&tree::leaf(&it.envelope)));
             let record = Record { seq, time: Time(0), event };
-            log.entries.push(Entry::encode("s", &record, link, [7; 16], &mut log.blobs).unwrap());
+            log.entries
+                .push(Entry::encode(STREAM, &record, link, [7; 16], &mut log.blobs).unwrap());
+            log.records.push(record);
         }
         harms.into_iter().for_each(|harm| log.harm(harm));
         log
+    }
+
+    fn begin_fork(&mut self, fork: &mut Fork) {
+        fork.parent = STREAM.into();
+        fork.root = tree::root(&self.leaves()).map(|byte| format!("{byte:02x}")).concat();
+        self.earlier.push(std::mem::take(&mut self.entries));
+    }
+
+    fn leaves(&self) -> Vec<Hash> {
+        self.entries.iter().map(|it| tree::leaf(&it.envelope)).collect()
     }
 
     fn harm(&mut self, forgery: Forgery) {
@@ -160,7 +198,8 @@ impl Log {
                 let Entry { envelope, salt, body } = &mut self.entries[at];
                 harm.into_damage().apply(body);
                 oracle::compare(body);
-                let place = profile::Place { stream: "s", seq: at as i64 + 1, time: 0, link: None };
+                let seq = (self.records.len() - count + at + 1) as i64;
+                let place = profile::Place { stream: STREAM, seq, time: 0, link: None };
                 if let Ok(derived) = profile::envelope(&place, salt, body) {
                     flynn_verify::Event::parse(&derived).unwrap();
                     *envelope = derived;
@@ -171,10 +210,10 @@ impl Log {
     }
 
     fn seal(&self, form: &Form) -> Option<Vec<u8>> {
-        let leaves: Vec<Hash> = self.entries.iter().map(|it| tree::leaf(&it.envelope)).collect();
+        let leaves = self.leaves();
         let sign = |size: u64| {
             let root = tree::root(&leaves[..size as usize]);
-            Checkpoint { root, size, origin: "s".into() }.sign(&KEY)
+            Checkpoint { root, size, origin: STREAM.into() }.sign(&KEY)
         };
         let size = Some(leaves.len() as u64).filter(|size| *size > 0)?;
         let mut to = Writer::default();
@@ -184,14 +223,13 @@ impl Log {
                 self.entries.iter().for_each(|entry| _ = to.bytes(&entry.envelope));
             }
             Form::Bundle => {
-                bundle::start(&mut to, 0);
- bundle::start_own(&mut to, size);
                 let mut named = bundle::Blobs::default();
-                for Entry { envelope, salt, body } in &self.entries {
-                    for digest in named.start_entry(&mut to, [envelope, salt, body]).ok()? {
-                        to.bytes(&self.blobs.iter().find(|it| it.digest == digest)?.content);
-                    }
+                bundle::start(&mut to, self.earlier.len() as u64);
+                for ancestor in &self.earlier {
+                    self.write(ancestor, &mut named, to.array(ancestor.len() as u64))?;
                 }
+                bundle::start_own(&mut to, size);
+                self.write(&self.entries, &mut named, &mut to)?;
             }
             Form::EventProof(index) => {
                 let index = u64::from(index) % size;
@@ -208,13 +246,25 @@ impl Log {
         Some(to.0)
     }
 
+    fn write(&self, entries: &[Entry], named: &mut bundle::Blobs, to: &mut Writer) -> Option<()> {
+        for Entry { envelope, salt, body } in entries {
+            for digest in named.start_entry(to, [envelope, salt, body]).ok()? {
+                to.bytes(&self.blobs.iter().find(|it| it.digest == digest)?.content);
+            }
+        }
+        Some(())
+    }
+
     /// The budget is left out: a provider's bill can take an honest run past its ceiling.
-    fn expect(&self, form: &Form, report: &Report) {
+    fn expect(&self, form: &Form, report: &Report, imported: Option<Imported>) {
         let Some(holds) = self.holds else { return };
         let passed = |tier| matches!(report.verdict(tier), Verdict::Passed { .. });
         assert!(passed(Tier::Integrity), "{report}");
         if matches!(form, Form::Record | Form::Bundle) {
             assert_eq!([Tier::Governance, Tier::GroundTruth].map(passed), holds, "{report}");
+        }
+        if matches!(form, Form::Bundle) {
+            assert_eq!(imported.map(|it| it.records).as_ref(), Some(&self.records));
         }
     }
 }

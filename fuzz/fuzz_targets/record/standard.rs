@@ -61,7 +61,7 @@ impl Plain {
             Kind::Outcome { .. } => ("outcome.recorded", 2, "check"),
         };
         to.map(7 + u64::from(self.traced)).text("seq").integer(seq).text("time").integer(0);
-        to.text("type").text(kind).text("actor").text("agent").text("stream").text("s");
+        to.text("type").text(kind).text("actor").text("agent").text("stream").text(crate::STREAM);
         to.text("payload").map(fields).text(key);
         match self.number() {
             Some(number) => to.integer(number),
