@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -22,7 +23,7 @@ const BATCH_FILES: usize = 64;
 /// Fewer are not worth a thread.
 const PARALLEL_FILES: usize = 128;
 /// How many batches are read before the tree is updated, which bounds what waits in memory.
-const ROUND_BATCHES: usize = 256;
+const ROUND_BATCHES: usize = 64;
 /// The largest file that a glance reads.
 const GLANCE_BYTES: u64 = 64 << 10;
 
@@ -66,15 +67,17 @@ impl Reads {
 /// Gives the files their nodes.
 pub fn update(
     scan: &Scan,
-    batches: &Batches,
+    batches: Batches,
     index: &Index,
     tree: &mut Tree,
     watches: &mut Watches,
 ) -> Result<Reads> {
     let mut reads = Reads::default();
-    for round in batches.0.chunks(ROUND_BATCHES) {
+    let mut batches = batches.0.into_iter();
+    while batches.len() > 0 {
+        let round: Vec<_> = batches.by_ref().take(ROUND_BATCHES).collect();
         let (now, bytes) = (Moment::now(), AtomicU64::new(tree.usage.bytes));
-        for outcome in (Reader { scan, tree, index, now, bytes }).read_all(round)? {
+        for outcome in (Reader { scan, tree, index, now, bytes }).read_all(&round)? {
             let Outcome { path, node, seen, was_read, is_new_link, may_pass } = outcome;
             // A write under another name is not reported under this one.
             if may_pass || seen.shared_inode.is_some() {
@@ -162,7 +165,8 @@ impl Reader<'_> {
         let holder = path.parent().and_then(|parent| self.tree.folder(parent));
         let old = holder.and_then(|it| it.listing().get(&file.name));
         let before = holder.map(|it| it.seen(&file.name)).unwrap_or_default();
-        let shared_inode = (stat.st_nlink > 1).then_some(stat.st_ino);
+        let shared_inode =
+            (stat.st_nlink > 1).then(|| NonZero::<u32>::MIN.saturating_add(stat.st_ino as u32));
         let mut outcome = Outcome {
             seen: Seen { stamp: None, shared_inode },
             is_new_link: shared_inode.is_some() && shared_inode != before.shared_inode,

@@ -21,7 +21,8 @@ impl Index {
     }
 
     pub fn save(tree: &Tree, root: &Path, deposit: &dyn Deposit) -> Result<()> {
-        let mut files: Vec<_> = tree.stamped().collect();
+        let mut files = Vec::with_capacity(tree.usage.entries as usize);
+        files.extend(tree.stamped());
         files.sort_unstable();
         let mut stored = postcard::to_allocvec(&files).map_err(Error::other)?;
         stored.extend(ObjectId::of(&stored).0);

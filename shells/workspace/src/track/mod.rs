@@ -183,7 +183,7 @@ impl Tracker {
         let wants_index = scan.is_first && self.trusts_index;
         let index = deposit.filter(|_| wants_index && tree.usage.entries >= TINY_ENTRIES as u64);
         let index = index.and_then(|deposit| Index::load(&self.root.path, deposit));
-        let reads = files::update(&scan, &batches, &index.unwrap_or_default(), tree, watches)?;
+        let reads = files::update(&scan, batches, &index.unwrap_or_default(), tree, watches)?;
         watches.sweep();
 
         *marks = Marks::default();

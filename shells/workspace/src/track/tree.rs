@@ -1,7 +1,8 @@
 //! The last snapshot, in memory, and the changes made to it since.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::{OsStr, OsString};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -35,7 +36,7 @@ pub struct Tracked {
     pub is_ignored: bool,
     mode: u32,
     listing: Listing,
-    files: BTreeMap<OsString, Seen>,
+    files: HashMap<Box<OsStr>, Seen>,
     /// `None` while it is among the unsaved.
     id: Option<ObjectId>,
 }
@@ -45,8 +46,8 @@ pub struct Tracked {
 pub struct Seen {
     /// `None` if it has to be read again.
     pub stamp: Option<Stamp>,
-    /// Its inode, if it has other names.
-    pub shared_inode: Option<u64>,
+    /// Enough of its inode to tell it from the last, if it has other names.
+    pub shared_inode: Option<NonZero<u32>>,
 }
 
 impl Tracked {
