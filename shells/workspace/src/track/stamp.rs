@@ -58,3 +58,21 @@ pub fn mode(stat: &Stat) -> u32 {
 pub fn size(stat: &Stat) -> u64 {
     stat.st_size.try_into().unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_within_a_tick_of_now_are_not_trusted() {
+        let mut stat = rustix::fs::stat("/").unwrap();
+        let mut is_trusted = |mtime, ctime_nsec, now_ms: i128| {
+            (stat.st_mtime, stat.st_mtime_nsec) = (mtime, 0);
+            (stat.st_ctime, stat.st_ctime_nsec) = (100, ctime_nsec);
+            Stamp::of(Path::new("a"), &stat, Moment(now_ms * 1_000_000)).is_some()
+        };
+        assert!(!is_trusted(1, 1, 100_010) && is_trusted(1, 1, 100_100));
+        assert!(!is_trusted(1, 0, 101_900) && is_trusted(1, 0, 103_000), "whole seconds");
+        assert!(!is_trusted(200, 1, 200_000) && is_trusted(900, 1, 200_000), "by the mtime");
+    }
+}
