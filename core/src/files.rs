@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub unlisted: u64,
     /// The start of a call's changes, as a unified diff with no ignored or secret file in it.
     pub diff: Text,
+    /// Changed files that look ordinary, but hold what an ignored or secret one did. No diff may show them.
+    pub withheld: Vec<String>,
 }
 
 /// The user had files changed on the run's account, while it was stopped.
@@ -42,7 +44,11 @@ pub enum Purpose {
     Undo {
         /// What came up to this event stays.
         to: u64,
+        /// Whether that includes changes that may have been the user's.
+        unsure_too: bool,
     },
+    /// To take back the latest undo there.
+    Redo,
     /// To bring its changes into another folder.
     Merge,
     /// To take them back from there.
@@ -50,6 +56,15 @@ pub enum Purpose {
         /// As for an undo.
         to: u64,
     },
+    /// To take that back in turn.
+    Remerge,
+}
+
+impl Purpose {
+    /// Whether the files are the run's own, and not those of a folder that it was merged into.
+    pub fn is_in_own_folder(self) -> bool {
+        matches!(self, Self::Undo { .. } | Self::Redo)
+    }
 }
 
 /// The files that a run changed, by absolute path, and how they differ from before it.

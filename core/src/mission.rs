@@ -1,6 +1,6 @@
 //! The state of a run, and how each event changes it. There is no policy here.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -64,7 +64,10 @@ pub struct Mission {
 
     pub(crate) versions: BTreeMap<String, String>,
     changes: Changes,
+    /// The first snapshot in the log, and the latest.
+    first_tree: Option<String>,
     tree: Option<String>,
+    withheld: BTreeSet<String>,
     /// What the latest restoration was for, until the run goes on.
     restored: Option<Purpose>,
     /// Whether an undo has changed the files since the model last heard.
@@ -153,6 +156,16 @@ impl Mission {
         &self.changes.0
     }
 
+    /// The first snapshot in its log.
+    pub fn first_tree(&self) -> Option<&String> {
+        self.first_tree.as_ref()
+    }
+
+    /// All that its snapshots have [withheld](Snapshot::withheld).
+    pub fn withheld(&self) -> &BTreeSet<String> {
+        &self.withheld
+    }
+
     /// The latest snapshot of the workspace.
     pub fn tree(&self) -> Option<&String> {
         self.tree.as_ref()
@@ -230,7 +243,7 @@ impl Mission {
             Event::FilesRecorded { snapshot, .. } => self.tree = Some(snapshot.tree.clone()),
             Event::FilesRestored(restoration) => {
                 (self.ending, self.restored) = (ending, Some(restoration.purpose));
-                self.undone |= matches!(restoration.purpose, Purpose::Undo { .. });
+                self.undone |= restoration.purpose.is_in_own_folder();
             }
             Event::RunSteered { message } => self.queued.push(message.clone()),
             Event::RunCancelled {} => self.halt_as(Status::Interrupted, "it was cancelled"),
@@ -290,6 +303,8 @@ impl Mission {
                 }
             }
         }
+        self.withheld.extend(record.event.snapshot().iter().flat_map(|it| it.withheld.clone()));
+        self.first_tree = self.first_tree.take().or_else(|| self.tree.clone());
         self.keep_conversation_in_order();
     }
 

@@ -38,7 +38,7 @@ structs! {
     Ending { status, reason, check }
     Fault { kind, message, retry_after_ms }
     FileFact { path, change, version }
-    Fork { parent, root, tree, place, grant, ceiling }
+    Fork { parent, root, tree, place, grant, ceiling, model, limits }
     Grant { 0 }
     Image { media_type, base64 }
     Intent { subject, needs, read_only, timeout_ms, context }
@@ -54,7 +54,7 @@ structs! {
     Reservation { input_bound, output_limit, hold }
     Response { parts, finish, billing }
     Restoration { purpose, folder, before, after }
-    Snapshot { tree, changes, unlisted, diff }
+    Snapshot { tree, changes, unlisted, diff, withheld }
     Time { 0 }
     ToolOutput { result, exit_code, files, snapshot }
     ToolResult { text, images, is_error }
@@ -118,7 +118,7 @@ enums! {
     NoteKind { CheckFailed, Repeating, CutOff }
     Outcome { Model { response, assessments }, Tool(_), Check(_), Lost { told } }
     Part { ToolUse(_), Text(_), Reasoning { text, opaque } }
-    Purpose { Undo { to }, Merge, Unmerge { to } }
+    Purpose { Undo { to, unsure_too }, Redo, Merge, Unmerge { to }, Remerge }
     Refusal { Denied, Declined, Invalid, CutOff, Skipped, OverBudget }
     Status { Verified, Unverified, Failed, CheckFailed, OutOfBudget, Parked, Interrupted }
     WarningKind { ContextTruncated, UsageMissing, HoldExceeded }

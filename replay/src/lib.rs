@@ -9,6 +9,7 @@ mod compare;
 pub mod html;
 mod moment;
 mod timeline;
+mod undoing;
 mod what_if;
 pub mod words;
 
@@ -18,4 +19,5 @@ pub use check::{Difference, decide_again};
 pub use compare::{Deed, deeds, shared_deeds};
 pub use moment::{fork_point, own, state_at};
 pub use timeline::{Author, Moment, Timeline};
+pub use undoing::NetChanges;
 pub use what_if::{Finding, Turn, what_if};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use flynn_core::{Access, Event, Outcome, Purpose, Record};
-use flynn_tree::{Change, Deposit, Edit, ObjectId, Result};
+use flynn_core::{Access, Event, Outcome, Place, Purpose, Record};
+use flynn_tree::{Deposit, Edit, ObjectId, Result, Secrets};
 
 use crate::words::under;
 
@@ -42,8 +42,13 @@ impl Moment {
         !matches!(self.author, Author::Restoration(..))
     }
 
-    fn is_undo(&self) -> bool {
-        matches!(self.author, Author::Restoration(Purpose::Undo { .. }, _))
+    pub(crate) fn purpose(&self) -> Option<Purpose> {
+        let Author::Restoration(purpose, _) = self.author else { return None };
+        Some(purpose)
+    }
+
+    pub(crate) fn is_undo_or_redo(&self) -> bool {
+        self.purpose().is_some_and(Purpose::is_in_own_folder)
     }
 
     /// The change, to play onto other files.
@@ -61,26 +66,42 @@ impl Moment {
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     moments: Vec<Moment>,
-    /// Where the run's own begin among them.
-    own_from: usize,
+    /// One for each ancestor, and the last for the run itself.
+    stints: Vec<Stint>,
     latest: Option<ObjectId>,
+    withheld: BTreeSet<String>,
     /// Whether a call that can write has begun, and no snapshot or later result accounts for it.
     unaccounted: bool,
+}
+
+/// One run's part of a timeline.
+#[derive(Clone, Debug)]
+struct Stint {
+    /// Where its moments begin.
+    from: usize,
+    /// Where it worked last.
+    place: Place,
 }
 
 impl Timeline {
     /// Reads it from the events.
     pub fn of(records: &[Record]) -> Result<Self> {
-        let (mut timeline, mut workspace) = (Self::default(), "");
+        let mut timeline = Self::default();
         let mut writers = BTreeSet::new();
         let mut lost = false;
         for Record { seq, event, .. } in records {
-            workspace = event.settings().map_or(workspace, |settings| &settings.place.workspace);
+            if let Some(settings) = event.settings() {
+                let from = timeline.stints.pop().map_or(0, |stint| stint.from);
+                timeline.stints.push(Stint { from, place: settings.place.clone() });
+            }
+            let workspace = timeline.stints.last().map_or("", |stint| &stint.place.workspace);
             let (author, only) = match event {
                 Event::RunForked(fork) => {
-                    (workspace, lost) = (&fork.place.workspace, false);
+                    (timeline.latest, lost) = (None, false);
                     writers.clear();
-                    (timeline.own_from, timeline.latest) = (timeline.moments.len(), None);
+                    timeline
+                        .stints
+                        .push(Stint { from: timeline.moments.len(), place: fork.place.clone() });
                     fork.tree
                         .iter()
                         .try_for_each(|tree| timeline.add(*seq, Author::User, tree, None))?;
@@ -118,6 +139,7 @@ impl Timeline {
             };
             if let Some(snapshot) = event.snapshot() {
                 timeline.add(*seq, author, &snapshot.tree, only)?;
+                timeline.withheld.extend(snapshot.withheld.clone());
             }
         }
         timeline.unaccounted = lost || !writers.is_empty();
@@ -143,7 +165,12 @@ impl Timeline {
 
     /// The run's own.
     pub fn own(&self) -> &[Moment] {
-        &self.moments[self.own_from..]
+        &self.moments[self.stints.last().map_or(0, |stint| stint.from)..]
+    }
+
+    /// The files that the run moved or copied secrets to.
+    pub fn secrets(&self) -> Secrets {
+        self.withheld.iter().collect()
     }
 
     /// Whether the run crashed in a call that can write, so that the log lacks what that did.
@@ -173,71 +200,34 @@ impl Timeline {
                 .find(|moment| moment.is_whole())
                 .map(|moment| moment.after));
         };
-        let undos: Vec<Edit> =
-            upto[whole..].iter().filter(|it| it.is_undo()).filter_map(Moment::forward).collect();
+        let undos: Vec<Edit> = upto[whole..]
+            .iter()
+            .filter(|it| it.is_undo_or_redo())
+            .filter_map(Moment::forward)
+            .collect();
         Ok(Some(flynn_tree::merge(deposit, upto[whole].after, &undos)?.tree))
     }
 
-    /// What takes back the run's own changes after event `to`, the newest first. An earlier undo is
-    /// one of them, so undoing twice changes nothing, and undoing to just before an undo redoes.
-    pub fn undoing(&self, to: u64, unsure_too: bool) -> Vec<Edit> {
-        let is_the_run_s = |it: &&Moment| {
-            it.author == Author::Call || it.is_undo() || (unsure_too && it.author == Author::Unsure)
-        };
-        backwards(self.own().iter().filter(|moment| moment.seq > to).filter(is_the_run_s))
+    /// The folders of the run and its ancestors. A dry run's is the one that it copied.
+    pub fn projects(&self) -> impl Iterator<Item = &str> {
+        self.stints.iter().map(|stint| stint.place.project())
     }
 
-    /// The same for what merges brought into `folder`.
-    pub fn unmerging(&self, to: u64, folder: &str) -> Vec<Edit> {
-        backwards(self.merges(folder).filter(|moment| moment.seq > to))
-    }
-
-    /// The merges into `folder`, and their undoing.
-    pub fn merges(&self, folder: &str) -> impl DoubleEndedIterator<Item = &Moment> {
-        let is_there = move |it: &&Moment| matches!(&it.author, Author::Restoration(_, at) if at == folder && !it.is_undo());
-        self.own().iter().filter(is_there)
+    /// The files that the work began from when it last left `folder`, by a fork or for a dry run. If it
+    /// was never there, that is when it left its first project.
+    pub(crate) fn left(&self, folder: &str) -> Option<ObjectId> {
+        let is_in_a_project = |stint: &Stint| stint.place.copy_of.is_none();
+        let there = self.stints.iter().rposition(|stint| stint.place.workspace == folder);
+        let first = self.stints.first().filter(|first| is_in_a_project(first)).map(|_| 0);
+        let away =
+            self.stints.get(there.or(first).map_or(0, |at| at + 1)).or(self.stints.last())?;
+        self.moments[away.from..].iter().find(|moment| moment.is_whole()).map(|moment| moment.after)
     }
 
     /// The run's first snapshot and its last.
     pub fn span(&self) -> Option<(ObjectId, ObjectId)> {
         Some((self.own().iter().find(|moment| moment.is_whole())?.after, self.latest?))
     }
-
-    /// What the run changed in all, without the user's edits: from its last snapshot with its own work
-    /// taken back, to that snapshot. Where the two cannot be told apart, a file has both, and is also
-    /// in the second list.
-    pub fn net_changes(&self, deposit: &dyn Deposit) -> Result<(Vec<Change>, Vec<PathBuf>)> {
-        let Some((first, last)) = self.span() else { return Ok(Default::default()) };
-        let ended = self.own().iter().rposition(Moment::is_whole).map_or(0, |at| at + 1);
-        let made = self.own()[..ended]
-            .iter()
-            .filter(|it| it.author != Author::User && (it.is_whole() || it.is_undo()));
-        let without = flynn_tree::merge(deposit, last, &backwards(made))?;
-        let mut changes = flynn_tree::changes(deposit, without.tree, last)?;
-        let mixed: Vec<PathBuf> = without.conflicts.into_iter().map(|(path, _)| path).collect();
-        if !mixed.is_empty() {
-            let paths: BTreeSet<&PathBuf> = mixed.iter().collect();
-            let is_mixed = |change: &Change| paths.contains(&change.path);
-            changes.retain(|change| !is_mixed(change));
-            changes.extend(flynn_tree::changes(deposit, first, last)?.into_iter().filter(is_mixed));
-            changes.sort_by(|one, other| one.path.cmp(&other.path));
-        }
-        Ok((changes, mixed))
-    }
-}
-
-/// Changes that follow one another directly are taken back as one, so that a file which the run wrote
-/// a thousand times is merged once.
-fn backwards<'a>(moments: impl DoubleEndedIterator<Item = &'a Moment>) -> Vec<Edit> {
-    let mut edits: Vec<Edit> = moments.rev().filter_map(Moment::backward).collect();
-    edits.dedup_by(|earlier, later| {
-        let joins = later.to == earlier.from && later.only.is_none() && earlier.only.is_none();
-        if joins {
-            later.to = earlier.to;
-        }
-        joins
-    });
-    edits
 }
 
 /// The paths that a file tool named, unless they are just what its snapshot shows.

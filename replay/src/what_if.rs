@@ -32,7 +32,7 @@ pub enum Turn {
     Stopped(Ending),
     /// The reply would have been cut at this many tokens.
     Cut(u64),
-    /// A call would have been made that was not.
+    /// The run would have gone on where it stopped, or made a call that it refused.
     WentOn,
 }
 
@@ -108,6 +108,11 @@ impl Play<'_> {
                 turn: Turn::Asked,
             });
             self.feed(first.time, answer, last)?;
+        }
+        let is_stopped =
+            |mission: &Mission| mission.ending().is_some_and(|it| it.status != Status::Parked);
+        if is_stopped(&self.recorded) && self.other.ending().is_none() {
+            return self.part(last.seq, None, Turn::WentOn);
         }
         Some(())
     }

@@ -66,7 +66,7 @@ fn a_restoration_leaves_a_crashed_run_alone_though_its_retry_is_due() {
 
 #[test]
 fn the_next_resume_tells_the_model_once_of_any_undos_and_never_of_a_merge() {
-    let (undo, unmerge) = (Purpose::Undo { to: 0 }, Purpose::Unmerge { to: 0 });
+    let (undo, unmerge) = (Purpose::Undo { to: 0, unsure_too: false }, Purpose::Unmerge { to: 0 });
     for (purposes, notices) in
         [([undo, undo, Purpose::Merge], 1), ([Purpose::Merge, unmerge, unmerge], 0)]
     {

@@ -33,11 +33,9 @@ pub fn entry(item: &Item) -> Entry {
             runtime("The files were recorded as a baseline")
         }
         Event::FilesRecorded { snapshot, job_ran } => edits(snapshot, *job_ran),
-        Event::FilesRestored(restoration) => {
-            user(&words::restoration(restoration.purpose, &item.context))
-                .with(html! { p { "In " code { (restoration.folder) } } })
-                .marked_if(Mark::Change, true)
-        }
+        Event::FilesRestored(restoration) => user(&words::restoration(restoration.purpose))
+            .with(html! { p { "In " code { (restoration.folder) } } })
+            .marked_if(Mark::Change, true),
         Event::ApprovalRequested { index, .. } => {
             let name = call::name(&Action::Tool { index: *index }, &item.context);
             Entry::new(Voice::Call, html! { (name) " " span.pill.plain { "needs approval" } })

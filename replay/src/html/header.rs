@@ -105,8 +105,8 @@ pub fn changed_files(story: &Story) -> Markup {
             @if tally.commands > 0 && !place.snapshots {
                 p.muted { "Files that commands changed are not listed." }
             }
-            @if let Some((purpose, last)) = mission.restored().zip(story.items.last()) {
-                p { (words::restoration(purpose, &last.context)) "." }
+            @if let Some(purpose) = mission.restored() {
+                p { (words::restoration(purpose)) "." }
             }
             (files::altered(altered))
         }

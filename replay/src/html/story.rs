@@ -1,10 +1,8 @@
 //! One pass over the records, which gathers what the page shows.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use flynn_core::{
-    Action, Assessment, CallId, Event, Ledger, Mission, Outcome, Purpose, Record, ToolUse,
-};
+use flynn_core::{Action, Assessment, CallId, Event, Ledger, Mission, Outcome, Record, ToolUse};
 
 /// A run, arranged for reading.
 #[derive(Default)]
@@ -21,8 +19,6 @@ pub struct Story<'a> {
     pub working_ms: u64,
     /// Where in `items` each call in flight is.
     open: HashMap<CallId, usize>,
-    /// The `seq` of each undo so far.
-    undos: HashSet<u64>,
 }
 
 /// One entry of the timeline: an event, or a call from its start to its end.
@@ -42,8 +38,6 @@ pub enum Context {
     Check(String),
     /// It is the first snapshot, so it shows nobody's edits.
     Baseline,
-    /// It is an undo that takes back the one with this `seq`.
-    Redo(u64),
 }
 
 /// The books after the model call that began at `seq`.
@@ -60,10 +54,7 @@ impl<'a> Story<'a> {
     }
 
     fn take(&mut self, record: &'a Record) {
-        let context = match self.take_undo(record) {
-            Some(undone) => Context::Redo(undone),
-            None => context(&self.mission, &record.event),
-        };
+        let context = context(&self.mission, &record.event);
         if self.worked_until(&record.event) {
             let ms = record.time.ms_since(self.mission.updated());
             self.working_ms = self.working_ms.saturating_add(ms);
@@ -94,17 +85,6 @@ impl<'a> Story<'a> {
         {
             self.spend.push(Point { seq: call.record.seq, ledger: *self.mission.ledger() });
         }
-    }
-
-    /// A redo is logged as an undo to just before an earlier one, whose `seq` this returns.
-    fn take_undo(&mut self, record: &Record) -> Option<u64> {
-        let Event::FilesRestored(restoration) = &record.event else { return None };
-        let (Purpose::Undo { to } | Purpose::Unmerge { to }) = restoration.purpose else {
-            return None;
-        };
-        let undone = self.undos.get(&to.saturating_add(1)).copied();
-        self.undos.insert(record.seq);
-        undone
     }
 
     /// A crash leaves no outcome, so the time before a resume or an undo never counts.

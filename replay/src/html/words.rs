@@ -2,7 +2,6 @@
 
 use flynn_core::{Amount, Ceiling, Purpose, Status, Time};
 
-use super::story::Context;
 use crate::words::timestamp;
 pub use crate::words::{counted, one_line, under};
 
@@ -53,16 +52,14 @@ pub fn status(status: Status) -> (&'static str, &'static str) {
     }
 }
 
-pub fn restoration(purpose: Purpose, context: &Context) -> String {
-    if let Context::Redo(undo) = context {
-        return format!("The user took back the undo at event {undo}");
-    }
+pub fn restoration(purpose: Purpose) -> String {
     let changes = |to| match to {
         0 => "the run's changes".into(),
         _ => format!("the changes after event {to}"),
     };
     match purpose {
-        Purpose::Undo { to } => format!("The user undid {}", changes(to)),
+        Purpose::Redo | Purpose::Remerge => "The user took back the latest undo".into(),
+        Purpose::Undo { to, .. } => format!("The user undid {}", changes(to)),
         Purpose::Merge => "The user merged the run's changes".into(),
         Purpose::Unmerge { to } => format!("The user undid the merge of {}", changes(to)),
     }

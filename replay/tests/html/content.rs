@@ -76,7 +76,7 @@ fn every_kind_of_event_is_told() {
             "The user merged",
             "undid the merge",
             "undid the changes after event 7",
-            "took back the undo at event",
+            "took back the latest undo",
         ],
     );
 }

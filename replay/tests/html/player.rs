@@ -81,7 +81,7 @@ pub fn exited(code: i32, text: &str) -> ToolOutput {
 
 pub fn snapshot(path: &str, change: Change, diff: &str) -> Snapshot {
     let changes = vec![(path.into(), change)];
-    Snapshot { tree: format!("with {path}"), changes, unlisted: 0, diff: diff.into() }
+    Snapshot { tree: format!("with {path}"), changes, diff: diff.into(), ..Snapshot::default() }
 }
 
 pub fn changed(snapshot: Snapshot) -> ToolOutput {

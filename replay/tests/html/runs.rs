@@ -115,8 +115,8 @@ pub fn eventful() -> Player {
     run.after(1000, Input::Resume { message: None, settings: None });
     run.after(1000, Input::Cancel);
     run.check(CheckExit::Stopped, "", Vec::new());
-    let redo = Purpose::Undo { to: run.mission.seq() + 2 };
-    for purpose in [Purpose::Merge, Purpose::Unmerge { to: 0 }, Purpose::Undo { to: 7 }, redo] {
+    let undo = Purpose::Undo { to: 7, unsure_too: false };
+    for purpose in [Purpose::Merge, Purpose::Unmerge { to: 0 }, undo, Purpose::Redo] {
         let (folder, before, after) = (FOLDER.into(), "before".into(), "after".into());
         run.after(60_000, Input::Restore(Restoration { purpose, folder, before, after }));
     }

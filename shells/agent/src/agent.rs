@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flynn_core::{Input, Text};
 use flynn_driver::{Driver, Log, MemoryLog, RunId};
-use flynn_sandbox::Shell;
+use flynn_sandbox::{Policy, Shell, Veil};
 
 use crate::{Config, Error, Home, Hook, Model, Run, Tool, settings, setup};
 
@@ -77,7 +77,7 @@ impl Agent {
         let run = RunId::from_random(random()?);
         // The lease comes first: it keeps a dry run's snapshot from being collected.
         let driver = Driver::create(self.log.clone(), run, entropy()?)?;
-        let session = setup::session(self, &self.config, run, None)?;
+        let session = setup::session(self, &self.config, run, driver.mission())?;
         let start = Input::Start { objective, settings: session.settings.clone(), seed: random()? };
         Ok(Run::new(driver, session, start))
     }
@@ -100,14 +100,15 @@ impl Agent {
             )));
         }
         let config = changes.or(settings::as_config(earlier));
-        let session = setup::session(self, &config, run, Some(driver.mission()))?;
+        let session = setup::session(self, &config, run, driver.mission())?;
         let settings = Some(session.settings.clone()).filter(|settings| settings != earlier);
         Ok(Run::new(driver, session, Input::Resume { message, settings }))
     }
 
     /// The sandbox that a run in `workspace` would get, for a command of the host's own. `temp` must exist.
-    pub fn shell(&self, workspace: &Path, temp: &Path) -> Result<Shell, Error> {
-        Shell::new(setup::policy(self, &self.config, workspace, temp)).map_err(Error::host)
+    pub fn shell(&self, workspace: &Path, temp: &Path, veil: Option<Veil>) -> Result<Shell, Error> {
+        Shell::new(Policy { veil, ..setup::policy(self, &self.config, workspace, temp) })
+            .map_err(Error::host)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use flynn_sandbox::TempFolder;
-use flynn_tree::{ObjectId, Objects};
+use flynn_sandbox::{TempFolder, Veil};
+use flynn_tree::{ObjectId, Objects, Omission};
 
 use crate::Error;
 
@@ -28,7 +28,7 @@ impl Copy {
         &self.path
     }
 
-    /// Makes the copy, from a snapshot. It appears whole or not at all.
+    /// Makes the copy, from a snapshot. Its own files appear all at once.
     pub fn fill(&self, objects: &dyn Objects, tree: ObjectId) -> Result<(), Error> {
         let failed = |cause: &dyn ToString| {
             Error::Host(format!(
@@ -43,9 +43,19 @@ impl Copy {
         let _removed_if_empty = open()?;
         let omitted =
             flynn_workspace::checkout(objects, tree, &draft).map_err(|cause| failed(&cause))?;
-        flynn_workspace::lend(&self.original, &draft, &omitted)
-            .and_then(|()| fs::rename(&draft, &self.path))
+        fs::rename(&draft, &self.path)
+            .and_then(|()| flynn_workspace::lend(&self.original, &self.path, &omitted))
             .map_err(|cause| failed(&cause))
+    }
+
+    /// Hides the original from commands, but for what its snapshot `tree` leaves out. Otherwise a path
+    /// that still leads there, as an installed package's can, would let a check pass on the wrong files.
+    pub fn veil(&self, objects: &dyn Objects, tree: ObjectId) -> Result<Veil, Error> {
+        let omitted = flynn_tree::omissions(objects, tree).map_err(Error::host)?.into_iter();
+        let lent = omitted
+            .filter(|(_, why)| *why != Omission::BuildOutput)
+            .map(|(path, _)| self.original.join(path));
+        Ok(Veil { folder: self.original.clone(), except: lent.collect() })
     }
 }
 

@@ -1,14 +1,14 @@
 //! Snapshots of the workspace around each call that can write, so that its changes are told from the user's.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use flynn_core::{Change, Input, Snapshot};
+use flynn_core::{Change, Input, Mission, Snapshot};
 use flynn_driver::{Log, LogError, RunId};
 use flynn_sandbox::Shell;
-use flynn_tree::{Archive, Node, ObjectId, WorkspaceLock};
+use flynn_tree::{Archive, Node, ObjectId, Secrets, WorkspaceLock};
 use flynn_workspace::Tracker;
 use smol::Timer;
 use smol::channel::{Receiver, Sender, bounded, unbounded};
@@ -40,6 +40,9 @@ struct State {
     /// The tracker's latest snapshot, and the latest in the log.
     seen: Option<ObjectId>,
     logged: Option<ObjectId>,
+    /// The first in the log, and all that has been private since, which no diff may show.
+    first: Option<ObjectId>,
+    secrets: Secrets,
     /// Whether the run had something in the background at the latest look.
     job_ran: bool,
 }
@@ -53,19 +56,28 @@ pub(crate) struct Writing {
 }
 
 impl History {
-    /// `logged` is the latest snapshot in the run's log.
+    /// `earlier` is the run as its log has it.
     pub(crate) fn new(
         log: Arc<dyn Log>,
         run: RunId,
         workspace: String,
-        logged: Option<ObjectId>,
+        earlier: &Mission,
         shell: Option<Arc<Shell>>,
-    ) -> Self {
+    ) -> flynn_tree::Result<Self> {
+        let parse = |tree: Option<&String>| tree.map(|tree| tree.parse()).transpose();
+        let (first, logged) = (parse(earlier.first_tree())?, parse(earlier.tree())?);
         let tracker = Tracker::new(PathBuf::from(&workspace));
-        let state =
-            Arc::new(Mutex::new(State { run, tracker, seen: None, logged, job_ran: false }));
+        let state = Arc::new(Mutex::new(State {
+            run,
+            tracker,
+            seen: None,
+            logged,
+            first,
+            secrets: earlier.withheld().iter().collect(),
+            job_ran: false,
+        }));
         let (sender, notices) = unbounded();
-        Self { state, log, workspace, closing: Arc::default(), shell, sender, notices }
+        Ok(Self { state, log, workspace, closing: Arc::default(), shell, sender, notices })
     }
 
     /// Has whatever changed since the latest snapshot recorded, as no call's doing.
@@ -103,7 +115,9 @@ impl History {
     /// Returns once no scan is at work.
     pub(crate) async fn close(self) {
         self.closing.store(true, Ordering::Relaxed);
-        self.state.lock().await;
+        drop(self.state.lock().await);
+        // The kernel takes tens of milliseconds to remove the watches.
+        smol::unblock(move || drop(self.state)).detach();
     }
 
     async fn look_with(&self, state: Held) -> Held {
@@ -154,17 +168,31 @@ impl State {
         stop: &AtomicBool,
         with_diff: bool,
     ) -> flynn_tree::Result<Option<Snapshot>> {
-        let tree = keep_snapshot(log, self.run, &mut self.tracker, stop)?;
-        self.seen = Some(tree);
+        let archive = archive(log)?;
+        let tree = keep_snapshot(archive, self.run, &mut self.tracker, stop)?;
+        if self.seen.replace(tree).is_none() {
+            // Best effort for the first, which `gc` may have dropped.
+            _ = self
+                .first
+                .filter(|first| *first != tree)
+                .map(|first| self.secrets.learn_tree(archive, first));
+            self.secrets.learn_tree(archive, tree)?;
+        }
         if self.logged == self.seen {
             return Ok(None);
         }
-        let archive = archive(log)?;
-        let changes = match self.logged.map(|before| flynn_tree::changes(archive, before, tree)) {
+        let mut changes = match self.logged.map(|before| flynn_tree::changes(archive, before, tree))
+        {
             // There is nothing to compare with at the start, or after `gc` dropped the run's snapshots.
             None | Some(Err(flynn_tree::Error::Missing(_))) => Vec::new(),
             Some(changes) => changes?,
         };
+        let withheld = self
+            .secrets
+            .hide(&mut changes)
+            .iter()
+            .map(|path| path.to_string_lossy().into())
+            .collect();
         let mut files = changes
             .iter()
             .filter_map(|it| Some((it.path.to_string_lossy().into(), file_change(it)?)));
@@ -179,23 +207,31 @@ impl State {
             changes: listed,
             unlisted: files.count() as u64,
             diff: diff.into(),
+            withheld,
         }))
     }
 }
 
-/// Snapshots the tracker's folder durably, on the account of `run`.
-pub(crate) fn keep_snapshot(
-    log: &dyn Log,
+/// Snapshots a folder once, durably, on the account of `run`.
+pub fn snapshot(log: &dyn Log, run: RunId, folder: &Path) -> flynn_tree::Result<ObjectId> {
+    let mut tracker = Tracker::new(folder.into());
+    // No sandbox has vouched for this folder, so the store may be in it.
+    if let Some(store) = log.folder().and_then(|store| store.canonicalize().ok()) {
+        tracker = tracker.leaving_out(store);
+    }
+    keep_snapshot(archive(log)?, run, &mut tracker, &AtomicBool::new(false))
+}
+
+fn keep_snapshot(
+    archive: &dyn Archive,
     run: RunId,
     tracker: &mut Tracker,
     stop: &AtomicBool,
 ) -> flynn_tree::Result<ObjectId> {
-    let mut tree = None;
-    let kept = archive(log)?.keep(&run.to_string(), &mut |deposit| {
-        Ok(vec![*tree.insert(tracker.snapshot(deposit, stop)?)])
+    let kept = archive.keeping(&run.to_string(), |deposit| {
+        tracker.snapshot(deposit, stop).map(|tree| (tree, vec![tree]))
     });
-    kept.inspect_err(|_| tracker.forget())?;
-    tree.ok_or_else(|| flynn_tree::Error::other("the store took no snapshot"))
+    kept.inspect_err(|_| tracker.forget())
 }
 
 /// Where `log` keeps snapshots.

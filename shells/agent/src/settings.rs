@@ -78,7 +78,7 @@ pub fn folder(path: &Path) -> Result<String, Error> {
 }
 
 /// Whether a recorded folder is still at its path. One that a link has replaced leads to what was never granted.
-pub(crate) fn is_in_place(recorded: &str) -> bool {
+pub fn is_in_place(recorded: &str) -> bool {
     folder(recorded.as_ref()).is_ok_and(|real| real == recorded)
 }
 

@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use flynn_core::{Check, Containment, Grant, Mission, ModelSpec, Place, Settings, ToolSpec};
 use flynn_driver::RunId;
-use flynn_sandbox::{Policy, Shell, TempFolder};
-use flynn_tree::ObjectId;
-use flynn_workspace::Tracker;
+use flynn_sandbox::{Policy, Shell, TempFolder, Veil};
 
-use crate::history::{History, archive, keep_snapshot};
+use crate::history::{History, archive, snapshot};
 use crate::provider::{self, HttpModel};
 use crate::session::Session;
 use crate::tool::OnlyReading;
@@ -21,14 +18,14 @@ pub(crate) const COPY_SUFFIX: &str = "-copy";
 
 type Offer = (ToolSpec, Arc<dyn Tool>);
 
-/// `resumed` is the state of a run that goes on.
+/// `mission` is the run as its log has it, which for a new one is nothing.
 pub(crate) fn session(
     agent: &Agent,
     config: &Config,
     run: RunId,
-    resumed: Option<&Mission>,
+    mission: &Mission,
 ) -> Result<Session, Error> {
-    let earlier = resumed.map(Mission::settings);
+    let earlier = (mission.seq() > 0).then(|| mission.settings());
     let limits = settings::limits(config);
     let (spec, model): (ModelSpec, Arc<dyn Model>) = match &agent.model {
         Some(model) => (settings::model(config, provider::of_host(model.name()))?, model.clone()),
@@ -46,13 +43,11 @@ pub(crate) fn session(
     if config.dry_run && !snapshots {
         return Err(Error::config("a dry run needs snapshots, and a log that keeps them"));
     }
-    let logged = resumed
-        .and_then(Mission::tree)
-        .map(|tree| tree.parse())
-        .transpose()
-        .map_err(Error::host)?;
-    let copy =
-        config.dry_run.then(|| copy(agent, config, run, project.as_ref(), logged)).transpose()?;
+    let (copy, veil) = config
+        .dry_run
+        .then(|| copy(agent, config, run, project.as_ref(), mission.tree()))
+        .transpose()?
+        .unzip();
     let (workspace, copy_of, further) = match &copy {
         Some(copy) => (settings::folder(copy.path())?, Some(project), &[][..]),
         None => (project, None, &config.allow_write[..]),
@@ -60,12 +55,14 @@ pub(crate) fn session(
     let writable: Vec<String> =
         further.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
     let mut policy = policy(agent, config, workspace.as_ref(), temp.as_ref());
+    policy.veil = veil;
     policy.writable.extend(writable.iter().map(PathBuf::from));
     let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
     let shell = sandbox(config, policy)?;
     let sandbox = if shell.is_some() { Containment::Basic } else { Containment::InProcess };
     let history = snapshots
-        .then(|| History::new(agent.log.clone(), run, workspace.clone(), logged, shell.clone()));
+        .then(|| History::new(agent.log.clone(), run, workspace.clone(), mission, shell.clone()));
+    let history = history.transpose().map_err(Error::host)?;
     let place =
         Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox, snapshots, copy_of };
     let workspace = Path::new(&place.workspace);
@@ -116,29 +113,30 @@ fn copy(
     config: &Config,
     run: RunId,
     project: &Path,
-    logged: Option<ObjectId>,
-) -> Result<Copy, Error> {
+    logged: Option<&String>,
+) -> Result<(Copy, Veil), Error> {
     // The copy would put what is hidden within reach.
     policy(agent, config, project, temp_folder(run)?.as_ref()).check().map_err(Error::host)?;
     let copy = Copy::open((temp_folder(run)? + COPY_SUFFIX).as_ref(), project)?;
+    let archive = archive(&*agent.log).map_err(Error::host)?;
+    let now = snapshot(&*agent.log, run, project).map_err(Error::host)?;
     if !copy.path().exists() {
-        let now = || {
-            keep_snapshot(
-                &*agent.log,
-                run,
-                &mut Tracker::new(project.into()),
-                &AtomicBool::new(false),
-            )
-        };
-        let tree = logged.map_or_else(now, Ok).map_err(Error::host)?;
-        copy.fill(archive(&*agent.log).map_err(Error::host)?, tree)?;
+        copy.fill(archive, logged.map_or(Ok(now), |tree| tree.parse()).map_err(Error::host)?)?;
     }
-    Ok(copy)
+    let veil = copy.veil(archive, now)?;
+    Ok((copy, veil))
 }
 
 pub(crate) fn policy(agent: &Agent, config: &Config, workspace: &Path, temp: &Path) -> Policy {
     let (workspace, temp, pass_env) = (workspace.into(), temp.into(), config.pass_env.clone());
-    Policy { workspace, temp, writable: Vec::new(), hidden: hidden_paths(agent), pass_env }
+    Policy {
+        workspace,
+        temp,
+        writable: Vec::new(),
+        hidden: hidden_paths(agent),
+        veil: None,
+        pass_env,
+    }
 }
 
 pub(crate) fn temp_folder(run: RunId) -> Result<String, Error> {

@@ -15,7 +15,7 @@ const CHECK_LINES: usize = 5;
 
 /// Folds the events itself, so that each is read in the state just before it.
 pub struct Progress {
-    run: RunId,
+    pub run: RunId,
     mission: Mission,
 }
 

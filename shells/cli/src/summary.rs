@@ -41,7 +41,7 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
         None | Some(Purpose::Unmerge { .. }) if place.copy_of.is_some() => {
             text += &row("to keep it", &format!("flynn merge {run}"));
         }
-        None => text += &row("to undo", &format!("flynn undo {run}")),
+        None | Some(Purpose::Redo) => text += &row("to undo", &format!("flynn undo {run}")),
         Some(_) => {}
     }
     match status {
@@ -111,10 +111,11 @@ pub fn amount(mission: &Mission, amount: Amount) -> String {
 /// What was last done with a run's changes.
 pub fn restored(purpose: Purpose) -> String {
     match purpose {
-        Purpose::Undo { to: 0 } => "its changes were undone".into(),
-        Purpose::Undo { to } => format!("its files were taken back to event {to}"),
+        Purpose::Undo { to: 0, .. } => "its changes were undone".into(),
+        Purpose::Undo { to, .. } => format!("its files were taken back to event {to}"),
         Purpose::Merge => "its changes were merged".into(),
-        Purpose::Unmerge { .. } => "its merge was undone or redone".into(),
+        Purpose::Unmerge { .. } => "its merge was undone".into(),
+        Purpose::Redo | Purpose::Remerge => "an undo was taken back".into(),
     }
 }
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 use flynn_agent::{Home, Store};
 use flynn_driver::{Log, RunId};
+use flynn_replay::Timeline;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -107,7 +108,7 @@ pub fn gc(home: &Home, args: &Gc, json: bool) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A run that is working is passed over.
+/// One that is working is passed over, and so is a dry run that was never merged: it has no other copy.
 fn idle_for(store: &Store, days: u32) -> Result<Vec<RunId>, Failure> {
     let (now, age) =
         (summary::timestamp(flynn_agent::now()), SignedDuration::from_hours(24 * i64::from(days)));
@@ -118,11 +119,18 @@ fn idle_for(store: &Store, days: u32) -> Result<Vec<RunId>, Failure> {
             .summary(run)?
             .is_some_and(|it| !it.erased && is_old(summary::timestamp(it.updated)))
             && !store.is_leased(run)
+            && !is_unmerged(store, run)?
         {
             idle.push(run);
         }
     }
     Ok(idle)
+}
+
+fn is_unmerged(store: &Store, run: RunId) -> Result<bool, Failure> {
+    let records = find::records(store, run)?;
+    let is_dry = flynn_replay::state_at(&records, u64::MAX).settings().place.copy_of.is_some();
+    Ok(is_dry && Timeline::of(&records)?.merged_into().next().is_none())
 }
 
 fn size(bytes: u64) -> String {

@@ -21,7 +21,7 @@ pub use error::SandboxError;
 pub use linux::Shell;
 pub use outcome::{Exit, Finished, Job, JobId, JobState, Output};
 pub use plan::Plan;
-pub use policy::Policy;
+pub use policy::{Policy, Veil};
 pub use temp::TempFolder;
 #[cfg(not(target_os = "linux"))]
 pub use unsupported::Shell;

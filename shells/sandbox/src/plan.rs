@@ -41,7 +41,7 @@ impl Plan {
             shell,
             workspace: paths.workspace,
             temp: paths.temp,
-            readable: everything_but(&paths.hidden),
+            readable: [everything_but(&paths.hidden), paths.unveiled].concat(),
             writable: paths.writable,
             devices: HARMLESS_DEVICES.map(PathBuf::from).into(),
             env,

@@ -21,8 +21,19 @@ pub struct Policy {
     pub writable: Vec<PathBuf>,
     /// Files and folders that commands may not read. They need not exist.
     pub hidden: Vec<PathBuf>,
+    /// A further folder that they may read only in part.
+    pub veil: Option<Veil>,
     /// Names of further environment variables that commands may see.
     pub pass_env: Vec<String>,
+}
+
+/// A folder that is hidden, but for some things in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Veil {
+    /// The folder.
+    pub folder: PathBuf,
+    /// Real paths within it. One that is a link, or has something hidden in it, stays hidden.
+    pub except: Vec<PathBuf>,
 }
 
 /// A policy's paths as the kernel sees them: absolute and without symlinks.
@@ -32,6 +43,8 @@ pub(crate) struct RealPaths {
     /// Includes the workspace and the temp folder.
     pub writable: Vec<PathBuf>,
     pub hidden: BTreeSet<PathBuf>,
+    /// What may be read in a hidden folder all the same.
+    pub unveiled: Vec<PathBuf>,
 }
 
 impl Policy {
@@ -57,7 +70,16 @@ impl Policy {
             return Err(overlap(devices, root));
         }
         let mut hidden = BTreeSet::from([devices.to_owned()]);
-        for path in &self.hidden {
+        let mut unveiled = Vec::new();
+        let veil = self.veil.iter().map(|veil| (&veil.folder, &veil.except[..]));
+        for (path, except) in self.hidden.iter().map(|path| (path, &[][..])).chain(veil) {
+            let is_apart = |it: &&PathBuf| {
+                !hidden.iter().any(|other| it.starts_with(other) || other.starts_with(it))
+            };
+            let is_real = |it: &&PathBuf| {
+                it.starts_with(path) && it.canonicalize().is_ok_and(|real| real == **it)
+            };
+            unveiled.extend(except.iter().filter(is_apart).filter(is_real).cloned());
             // A symlink on the way counts too: it could be replaced by the real thing.
             let mut places = Vec::new();
             let target = resolve(path, &mut places)?;
@@ -71,7 +93,7 @@ impl Policy {
                 hidden.insert(place);
             }
         }
-        Ok(RealPaths { workspace, temp, writable, hidden })
+        Ok(RealPaths { workspace, temp, writable, hidden, unveiled })
     }
 }
 

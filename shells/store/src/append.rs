@@ -22,7 +22,6 @@ pub(crate) fn put(
         Some(head) => check_follows(&head.summary, batch)?,
         None => check_start(txn, tables, batch)?,
     }
-    let only_created = earlier.is_none() && summary.parent.is_some() && summary.status.is_some();
     let (number, earlier_seals) = match earlier {
         Some(head) if head.summary.status.is_some() => {
             let (number, place) = (head.number, head.earlier_seals);
@@ -38,9 +37,7 @@ pub(crate) fn put(
         }
     };
     for key in [ANYWHERE, &Sha256::digest(&summary.workspace)] {
-        if !only_created || !tables.has(txn, Table::Latest, key)? {
-            tables.put_if_different(txn, Table::Latest, key, &id)?;
-        }
+        tables.put_if_different(txn, Table::Latest, key, &id)?;
     }
     for (blob, packed) in batch.blobs.iter().zip(packed) {
         tables.put_if_different(txn, Table::Blobs, &blob.digest, packed)?;
@@ -49,7 +46,7 @@ pub(crate) fn put(
         tables[Table::Entries].put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
     }
     let checkpoint = batch.checkpoint.clone();
-    let head = Head { number, earlier_seals, only_created, summary, checkpoint };
+    let head = Head { number, earlier_seals, summary, checkpoint };
     tables[Table::Heads].put(txn, &id, &head.to_row()?)
 }
 

@@ -100,7 +100,7 @@ fn successors(
             successors.insert(workspace.to_vec(), None);
         }
     }
-    let recency = |head: &Head| (!head.only_created, head.summary.updated, head.number);
+    let recency = |head: &Head| (head.summary.updated, head.number);
     for row in tables[Table::Heads].iter(txn)? {
         let (run, row) = row?;
         if let Some(head) = Head::from_row(row).filter(|head| run != id && !head.summary.erased)

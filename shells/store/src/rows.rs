@@ -13,9 +13,6 @@ pub(crate) struct Head {
     pub(crate) number: u64,
     /// How many rows the run has among the seals, so that a missing one is noticed.
     pub(crate) earlier_seals: u64,
-    /// A fork that has taken no step yet. It gives way to any other run as the latest.
-    #[serde(default)]
-    pub(crate) only_created: bool,
     pub(crate) summary: Summary,
     /// The latest. It is kept here because every step writes this row anyway.
     #[serde(skip)]

@@ -85,8 +85,9 @@ impl Bisect<'_> {
         let root = scratch.path().canonicalize().map_err(flynn_tree::Error::other)?;
         let copy = Copy::open(&root.join("copy"), self.project)?;
         copy.fill(self.objects, moment.after)?;
+        let veil = copy.veil(self.objects, moment.after)?;
         let temp = TempFolder::open(&root.join("temp")).map_err(flynn_tree::Error::other)?;
-        let shell = self.agent.shell(copy.path(), temp.path())?;
+        let shell = self.agent.shell(copy.path(), temp.path(), Some(veil))?;
         let timeout = async { _ = Timer::after(self.timeout).await };
         let finished = smol::block_on(shell.run(self.command, timeout));
         drop(shell);

@@ -3,16 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use flynn_agent::{Config, Recorder, archive, real_folder};
 use flynn_core::{Fork, Mission, Record};
 use flynn_driver::{Log, Past, RunId};
 use flynn_replay::Timeline;
 use flynn_tree::{ObjectId, Omission};
-use flynn_workspace::Tracker;
 
-use crate::{Error, keeping};
+use crate::{Error, folders};
 
 /// Where a fork works.
 #[derive(Clone, Debug)]
@@ -57,7 +55,7 @@ pub struct Forking {
 
 impl Forking {
     /// Reads `run`, which may be working, up to the start of the step that event `seq` is in.
-    /// `changes` can give the fork another model and other limits.
+    /// `changes` can give the fork another model and other limits, and say where a project has moved.
     pub fn at(log: Arc<dyn Log>, run: RunId, seq: u64, changes: &Config) -> Result<Self, Error> {
         let past = Past::read(&*log, run)?;
         let records = &past.records;
@@ -66,7 +64,10 @@ impl Forking {
         let (at, (parent, root)) = point.ok_or_else(|| {
             Error::Usage(format!("run {run} has only events 1 to {}", records.len()))
         })?;
-        let project = log.summary(run)?.map(|summary| summary.workspace.into()).unwrap_or_default();
+        let recorded = log.summary(run)?.map(|summary| summary.workspace).unwrap_or_default();
+        // A fork needs only the store, so a project that is gone is no obstacle.
+        let project =
+            folders::now_at(run, &recorded, changes.cwd.as_deref()).unwrap_or(recorded).into();
         let recorder = Recorder::inherit(log.clone(), flynn_replay::state_at(records, at))?;
         let terms = Fork { parent: parent.to_string(), root, ..recorder.terms(changes)? };
         Ok(Self {
@@ -82,6 +83,11 @@ impl Forking {
     /// The run that owns the last event which the fork inherits, and that event.
     pub fn parent(&self) -> (RunId, u64) {
         self.parent
+    }
+
+    /// Whether the run worked on a copy of that project.
+    pub fn is_of_a_dry_run(&self) -> bool {
+        self.recorder.mission().settings().place.copy_of.is_some()
     }
 
     /// Where the run's project was last.
@@ -117,15 +123,13 @@ impl Forking {
     }
 
     fn files(&self) -> Result<(ObjectId, bool), Error> {
-        keeping(archive(&*self.log)?, self.recorder.run(), |deposit| {
-            let then = self.timeline.tree_at(deposit, self.parent.1)?;
-            let now =
-                || Tracker::new(self.project.clone()).snapshot(deposit, &AtomicBool::new(false));
-            let tree = then.map_or_else(now, Ok)?;
-            // Fails before any folder is made if the snapshot has been dropped.
-            deposit.get(tree)?;
-            Ok(((tree, then.is_none()), vec![tree]))
-        })
+        let (archive, run) = (archive(&*self.log)?, self.recorder.run());
+        let then = archive.keeping(&run.to_string(), |deposit| {
+            let tree = self.timeline.tree_at(deposit, self.parent.1)?;
+            Ok((tree, Vec::from_iter(tree)))
+        })?;
+        let now = || flynn_agent::snapshot(&*self.log, run, &self.project);
+        Ok((then.map_or_else(now, Ok)?, then.is_none()))
     }
 
     fn make_folder(&self, folder: &Path) -> Result<PathBuf, Error> {

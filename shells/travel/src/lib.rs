@@ -3,15 +3,21 @@
 //! `flynn-replay` works out what to do from the events. This crate does it, on disk and in the log.
 
 mod bisect;
+mod folders;
 mod fork;
+mod merge;
 mod plan;
 mod stranded;
+mod undo;
 
+use flynn_core::Record;
 use flynn_driver::{LogError, RunId};
+use flynn_replay::Timeline;
 
 pub use self::bisect::{Bisect, Broken, Probe};
 pub use self::fork::{Destination, Forked, Forking};
-pub use self::plan::{Outcome, Plan, Undo};
+pub use self::plan::{Outcome, Plan};
+pub use self::undo::Undo;
 
 /// Why a run's files could not be moved.
 #[derive(Debug, thiserror::Error)]
@@ -40,17 +46,8 @@ impl From<LogError> for Error {
     }
 }
 
-/// Does `work` with a deposit, and keeps the trees that it names on the account of `run`.
-fn keeping<T>(
-    archive: &dyn flynn_tree::Archive,
-    run: RunId,
-    mut work: impl FnMut(&dyn flynn_tree::Deposit) -> flynn_tree::Result<(T, Vec<flynn_tree::ObjectId>)>,
-) -> Result<T, Error> {
-    let mut result = None;
-    archive.keep(&run.to_string(), &mut |deposit| {
-        let (value, trees) = work(deposit)?;
-        result = Some(value);
-        Ok(trees)
-    })?;
-    Ok(result.ok_or_else(|| flynn_tree::Error::other("the store did no work"))?)
+fn timeline(run: RunId, records: &[Record]) -> Result<Timeline, Error> {
+    let timeline = Timeline::of(records)?;
+    timeline.span().ok_or(Error::NoSnapshot(run))?;
+    Ok(timeline)
 }

@@ -66,16 +66,27 @@ pub fn changes(objects: &dyn Objects, before: ObjectId, after: ObjectId) -> Resu
 /// All that a tree leaves out, sorted by path. It reads every listing.
 pub fn omissions(objects: &dyn Objects, tree: ObjectId) -> Result<Vec<(PathBuf, Omission)>> {
     let mut found = Vec::new();
+    each_entry(objects, tree, |path, node| {
+        if let Node::Omitted(why) = node {
+            found.push((path(), why.clone()));
+        }
+    })?;
+    found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(found)
+}
+
+/// Visits all of a tree, in no order. A path is made only if it is asked for.
+pub(crate) fn each_entry(
+    objects: &dyn Objects,
+    tree: ObjectId,
+    mut visit: impl FnMut(&dyn Fn() -> PathBuf, &Node),
+) -> Result<()> {
     let mut pending = vec![(PathBuf::new(), tree)];
     while let Some((folder, id)) = pending.pop() {
         for (name, node) in Listing::load(objects, id)?.iter() {
-            match node {
-                Node::Folder { listing, .. } => pending.push((folder.join(name), *listing)),
-                Node::Omitted(why) => found.push((folder.join(name), why.clone())),
-                Node::File { .. } | Node::Link { .. } => {}
-            }
+            pending.extend(node.listing().map(|listing| (folder.join(name), listing)));
+            visit(&|| folder.join(name), node);
         }
     }
-    found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    Ok(found)
+    Ok(())
 }

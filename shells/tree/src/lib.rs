@@ -14,6 +14,7 @@ mod objects;
 mod partial;
 mod patch;
 mod reach;
+mod secrets;
 
 pub use changes::{Change, changes, omissions};
 pub use edit::{Edit, touched};
@@ -21,5 +22,6 @@ pub use listing::Listing;
 pub use merge::{Conflict, Merged, merge};
 pub use node::{Node, Omission};
 pub use objects::{Archive, Deposit, Error, InMemory, ObjectId, Objects, Result, WorkspaceLock};
-pub use patch::{patch, preview, privacy};
+pub use patch::{patch, preview};
 pub use reach::Reached;
+pub use secrets::Secrets;

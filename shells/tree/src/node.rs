@@ -54,7 +54,8 @@ impl Node {
         }
     }
 
-    pub(crate) fn is_private(&self) -> bool {
+    /// Whether its content must not be shown.
+    pub fn is_private(&self) -> bool {
         matches!(self, Self::File { private: true, .. } | Self::Link { private: true, .. })
     }
 }

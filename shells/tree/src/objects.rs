@@ -110,6 +110,23 @@ pub trait Archive: Objects {
     fn try_lock(&self, folder: &str) -> Result<Option<WorkspaceLock>>;
 }
 
+impl dyn Archive + '_ {
+    /// [`keep`](Archive::keep), for work that has a result besides its trees.
+    pub fn keeping<T>(
+        &self,
+        owner: &str,
+        mut work: impl FnMut(&dyn Deposit) -> Result<(T, Vec<ObjectId>)>,
+    ) -> Result<T> {
+        let mut result = None;
+        self.keep(owner, &mut |deposit| {
+            let (value, trees) = work(deposit)?;
+            result = Some(value);
+            Ok(trees)
+        })?;
+        result.ok_or_else(|| Error::other("the store did no work"))
+    }
+}
+
 /// Objects in memory, perhaps over others that it can read but never changes.
 #[derive(Default)]
 pub struct InMemory<'a> {

@@ -35,7 +35,7 @@ impl World {
         let driver = Driver::open(self.disk.clone(), self.run, self.entropy()).map_err(broken)?;
         let restoration = Restoration {
             purpose: match restore {
-                Restore::Undo => Purpose::Undo { to: 0 },
+                Restore::Undo => Purpose::Undo { to: 0, unsure_too: false },
                 Restore::Merge => Purpose::Merge,
                 Restore::Unmerge => Purpose::Unmerge { to: 0 },
             },

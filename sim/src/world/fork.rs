@@ -56,6 +56,7 @@ impl World {
             place: settings.place,
             grant: settings.grant,
             ceiling: settings.ceiling,
+            ..Fork::default()
         };
         let run = RunId::from_random(self.jitter.wrapping_add(self.next_number()));
         let driver = Driver::fork(self.disk.clone(), run, self.entropy(), inherited);

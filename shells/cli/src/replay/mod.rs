@@ -63,6 +63,11 @@ pub fn run(home: &Home, args: Replay, flags: Config, json: bool) -> Result<ExitC
         Some(file) if file.is_file() || file.components().count() > 1 => {
             from_file(file, &args.key)?
         }
+        _ if !args.key.is_empty() => {
+            return Err(Failure::usage(
+                "--key is for a bundle; `flynn spine verify --key` checks a stored run",
+            ));
+        }
         _ => from_store(home, &args, flags.cwd.as_deref())?,
     };
     let (run, last) = (source.run, source.records.len() as u64);

@@ -16,7 +16,15 @@ const MESSAGE_WIDTH: usize = 2_000;
 pub(super) fn render(run: RunId, records: &[Record], full: bool, cut: bool) -> String {
     let mut progress = Progress::new(run, Mission::default());
     let mut text = String::new();
+    let forks = records.iter().filter_map(|record| match &record.event {
+        Event::RunForked(fork) => Some(fork.parent.parse().unwrap_or(run)),
+        _ => None,
+    });
+    let mut owners = forks.chain([run]);
     for record in records {
+        if matches!(record.event, Event::RunStarted { .. } | Event::RunForked(_)) {
+            progress.run = owners.next().unwrap_or(run);
+        }
         let shown = progress.advance(record);
         let more =
             besides(&record.event, shown.is_some(), full).map(|more| progress.beside_spend(&more));

@@ -86,6 +86,7 @@ fn describe(mission: &Mission, finding: &Finding) -> (&'static str, String) {
             "cut",
             format!("would have cut the reply at {tokens} tokens, to stay under the ceiling"),
         ),
+        Turn::WentOn if finding.action.is_none() => ("went_on", "would not have stopped".into()),
         Turn::WentOn => ("went_on", format!("would have gone on, with {call}")),
     }
 }

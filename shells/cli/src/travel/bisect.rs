@@ -10,7 +10,7 @@ use flynn_replay::{Author, Bisection, Timeline};
 use flynn_travel::{Bisect, Broken};
 use serde_json::json;
 
-use super::{MOST_SHOWN_BYTES, args, file_lines, files_json};
+use super::{MOST_SHOWN_BYTES, args, changes_to_show, file_lines, files_json};
 use crate::failure::{FAILED, Failure};
 use crate::summary::{row, rows};
 use crate::terminal::{self, one_line};
@@ -30,6 +30,12 @@ pub fn bisect(
     let (store, cwd) = (std::sync::Arc::new(home.open_store()?), args.here.cwd.or(cwd));
     let run = find::run(&store, args.which.run.as_deref(), cwd.as_deref())?;
     let records = find::records(&store, run)?;
+    if args.good >= records.len() as u64 {
+        return Err(Failure::usage(format!(
+            "--good must be before the run's last event, {}",
+            records.len()
+        )));
+    }
     let timeline = Timeline::of(&records)?;
     timeline.moments().first().ok_or(flynn_travel::Error::NoSnapshot(run))?;
     let settings = flynn_replay::state_at(&records, u64::MAX).settings().clone();
@@ -59,7 +65,8 @@ pub fn bisect(
 
     let why = match found {
         Ok(broken) => {
-            let changes = flynn_tree::changes(&*store, broken.good, broken.moment.after)?;
+            let changes =
+                changes_to_show(&*store, [broken.good, broken.moment.after], [&timeline])?;
             let diff = flynn_tree::preview(&*store, &changes, MOST_SHOWN_BYTES)?;
             let (seq, (cause, words)) = (broken.moment.seq, cause(&records, &broken));
             if json {

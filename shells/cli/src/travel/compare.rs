@@ -4,10 +4,9 @@ use flynn_agent::Store;
 use flynn_core::Mission;
 use flynn_driver::RunId;
 use flynn_replay::{Deed, Timeline};
-use flynn_tree::ObjectId;
 use serde_json::{Value, json};
 
-use super::{MOST_SHOWN_BYTES, file_lines, files_json};
+use super::{MOST_SHOWN_BYTES, changes_to_show, file_lines, files_json};
 use crate::failure::Failure;
 use crate::summary::{self, row, rows};
 use crate::terminal::{self, one_line};
@@ -19,18 +18,18 @@ struct Side {
     run: RunId,
     mission: Mission,
     deeds: Vec<Deed>,
-    tree: Option<ObjectId>,
+    timeline: Timeline,
 }
 
 impl Side {
     fn read(store: &Store, run: RunId) -> Result<Self, Failure> {
         let records = find::records(store, run)?;
-        let tree = Timeline::of(&records)?.span().map(|(_, last)| last);
+        let timeline = Timeline::of(&records)?;
         Ok(Self {
             run,
             mission: flynn_replay::state_at(&records, u64::MAX),
             deeds: flynn_replay::deeds(&records),
-            tree,
+            timeline,
         })
     }
 
@@ -60,8 +59,11 @@ impl Side {
 pub(super) fn compare(store: &Store, [one, other]: [RunId; 2], json: bool) -> Result<(), Failure> {
     let sides = [Side::read(store, one)?, Side::read(store, other)?];
     let shared = flynn_replay::shared_deeds(&sides[0].deeds, &sides[1].deeds);
-    let trees = sides[0].tree.zip(sides[1].tree);
-    let changes = trees.map(|(from, to)| flynn_tree::changes(store, from, to)).transpose()?;
+    let timelines = sides.each_ref().map(|side| &side.timeline);
+    let spans = timelines[0].span().zip(timelines[1].span());
+    let changes = spans
+        .map(|((_, from), (_, to))| changes_to_show(store, [from, to], timelines))
+        .transpose()?;
     let diff =
         flynn_tree::preview(store, changes.as_deref().unwrap_or_default(), MOST_SHOWN_BYTES)?;
     if json {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use flynn_agent::{Home, Store};
 use flynn_driver::RunId;
-use flynn_replay::Timeline;
+use flynn_replay::{NetChanges, Timeline};
 use flynn_tree::{Change, InMemory, Node};
 use serde_json::json;
 
@@ -36,22 +36,20 @@ pub fn diff(
 /// The start of what a run changed, for a person.
 pub fn shown_diff(store: &Store, run: RunId) -> Result<String, Failure> {
     let objects = InMemory::over(store);
-    let (changes, _) = Timeline::of(&find::records(store, run)?)?.net_changes(&objects)?;
+    let NetChanges { changes, .. } =
+        Timeline::of(&find::records(store, run)?)?.net_changes(&objects)?;
     Ok(flynn_tree::preview(&objects, &changes, MOST_SHOWN_BYTES)?)
 }
 
 fn patch(store: &Store, run: RunId, json: bool) -> Result<(), Failure> {
     let (objects, timeline) = (InMemory::over(store), Timeline::of(&find::records(store, run)?)?);
     timeline.span().ok_or(flynn_travel::Error::NoSnapshot(run))?;
-    let (changes, mixed) = timeline.net_changes(&objects)?;
+    let NetChanges { changes, mixed } = timeline.net_changes(&objects)?;
     let patch = flynn_tree::patch(&objects, &changes)?;
-    let is_private = flynn_tree::privacy(&changes);
-    let mut notes: Vec<_> = changes
-        .iter()
-        .filter_map(|it| Some((&it.path, not_in_a_patch(it, is_private(it))?)))
-        .collect();
+    let mut notes: Vec<_> =
+        changes.iter().filter_map(|it| Some((&it.path, not_in_a_patch(it)?))).collect();
     notes.extend(
-        mixed.iter().map(|path| (path, "its part of the patch has your own edits too".into())),
+        mixed.iter().map(|path| (path, "its part of the patch may have your own edits too".into())),
     );
     if json {
         let patch = String::from_utf8_lossy(&patch);
@@ -69,10 +67,15 @@ fn patch(store: &Store, run: RunId, json: bool) -> Result<(), Failure> {
     Ok(())
 }
 
-fn not_in_a_patch(change: &Change, is_private: bool) -> Option<String> {
+fn not_in_a_patch(change: &Change) -> Option<String> {
     let why = match (&change.before, &change.after) {
         (Some(Node::Omitted(why)), _) | (_, Some(Node::Omitted(why))) => why.to_string(),
-        _ => is_private.then_some("ignored or secret")?.into(),
+        sides => [sides.0, sides.1]
+            .into_iter()
+            .flatten()
+            .any(Node::is_private)
+            .then_some("ignored or secret")?
+            .into(),
     };
     Some(format!("not in the patch: {why}"))
 }

@@ -32,11 +32,14 @@ pub fn fork(
             "a fork keeps only the flags for its model and limits; give the others with a message, or to `flynn resume`",
         ));
     }
+    if message.as_ref().is_some_and(|message| message.trim().is_empty()) {
+        return Err(Failure::usage("the message is empty"));
+    }
     let store = Arc::new(home.open_store()?);
     let parent = find::run_here(&store, name.as_deref(), config.cwd.as_deref())?;
     work::check_label(&store, label.as_deref())?;
-    let config = Config { cwd: None, ..config };
     let forking = Forking::at(store.clone(), parent, args.at, &config)?;
+    let config = Config { cwd: None, ..config };
     let destination = match args.into {
         Some(folder) => Destination::Into(folder),
         None if args.here => rewind_files(&store, parent, &forking, args.yes, json)?,
@@ -53,7 +56,12 @@ pub fn fork(
     }
     if let Some(message) = message {
         let agent = Agent::new(Config::default()).log(store.clone()).home(home);
-        return work::drive(agent.resume(run, Some(&message), config)?, &store, None, json);
+        let resumed = agent.resume(run, Some(&message), config).inspect_err(|_| {
+            terminal::tell(&format!(
+                "The fork was made but cannot start. It waits for: flynn resume {run} \"MESSAGE\""
+            ));
+        })?;
+        return work::drive(resumed, &store, None, json);
     }
     if json {
         let result = json::ended(run, &forked.mission)
@@ -78,10 +86,23 @@ fn rewind_files(
             "event {to} is run {owner}'s, and its files cannot be had in place"
         )));
     }
-    let here = forking.project().into();
-    let mut plan = Plan::undo(store.clone(), run, &Undo { to, here, ..Undo::default() })?;
+    if forking.is_of_a_dry_run() {
+        return Err(Failure::usage("a dry run has no folder to rewind; fork it into a new one"));
+    }
+    let undo = Undo { to, cwd: Some(forking.project().into()), ..Undo::default() };
+    let mut plan = Plan::undo(store.clone(), run, &undo)?;
     let title = format!("Rewinding run {run} to event {to}");
-    restore::carry_out(store, &mut plan, &title, &Preview::default(), !yes, json)?;
+    // The model would be told of files that are not there.
+    let preview = Preview { dry_run: !plan.conflicts.is_empty(), diff: false };
+    let outcome = restore::carry_out(store, &mut plan, &title, &preview, !yes, json)?;
+    if let Some(path) =
+        plan.conflicts.iter().map(|it| &it.0).chain(outcome.failed.iter().map(|it| &it.0)).next()
+    {
+        return Err(Failure::failed(format!(
+            "no fork was made: {} cannot go back to that moment here, so fork into a new folder",
+            path.display()
+        )));
+    }
     Ok(Destination::InPlace)
 }
 

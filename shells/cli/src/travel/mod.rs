@@ -10,7 +10,8 @@ mod restore;
 use std::path::Path;
 
 use flynn_agent::file_change;
-use flynn_tree::Change;
+use flynn_replay::Timeline;
+use flynn_tree::{Change, ObjectId, Objects};
 use serde_json::{Value, json};
 
 pub use self::bisect::bisect;
@@ -21,6 +22,16 @@ use crate::summary;
 
 /// The most of a diff that is shown to a person.
 const MOST_SHOWN_BYTES: usize = 64 << 10;
+
+fn changes_to_show<'a>(
+    objects: &dyn Objects,
+    [from, to]: [ObjectId; 2],
+    of: impl IntoIterator<Item = &'a Timeline>,
+) -> flynn_tree::Result<Vec<Change>> {
+    let mut changes = flynn_tree::changes(objects, from, to)?;
+    of.into_iter().for_each(|timeline| _ = timeline.secrets().hide(&mut changes));
+    Ok(changes)
+}
 
 /// The files among `changes`. A folder is named only if nothing in it is.
 fn files(changes: &[Change]) -> Vec<(String, flynn_core::Change)> {

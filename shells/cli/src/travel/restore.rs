@@ -27,14 +27,7 @@ pub fn undo(
 ) -> Result<ExitCode, Failure> {
     let (store, cwd) = (Arc::new(home.open_store()?), args.here.cwd.or(cwd));
     let run = find::run_here(&store, args.which.run.as_deref(), cwd.as_deref())?;
-    let (has_moved, here) = (cwd.is_some(), cwd.unwrap_or(".".into()));
-    let undo = flynn_travel::Undo {
-        to: args.to,
-        redo: args.redo,
-        unsure_too: args.unsure,
-        here,
-        has_moved,
-    };
+    let undo = flynn_travel::Undo { to: args.to, redo: args.redo, unsure_too: args.unsure, cwd };
     let mut plan = Plan::undo(store.clone(), run, &undo)?;
     let what = if args.redo { "Redoing" } else { "Undoing" };
     let outcome =
@@ -53,7 +46,7 @@ pub fn merge(
 ) -> Result<ExitCode, Failure> {
     let (store, cwd) = (Arc::new(home.open_store()?), args.here.cwd.or(cwd));
     let run = find::run_here(&store, args.which.run.as_deref(), cwd.as_deref())?;
-    let mut plan = Plan::merge(store.clone(), run, cwd.as_deref().unwrap_or(Path::new(".")))?;
+    let mut plan = Plan::merge(store.clone(), run, cwd.as_deref())?;
     let outcome =
         carry_out(&store, &mut plan, &format!("Merging run {run}"), &args.preview, false, json)?;
     if outcome.seq.is_some() && !json {

@@ -4,7 +4,7 @@ use flynn_fake::{Fake, Protocol, Turn};
 use serde_json::json;
 
 use crate::files::files;
-use crate::scene::{Scene, bash};
+use crate::scene::{Ran, Scene, bash};
 use crate::undo::commands;
 
 #[test]
@@ -256,4 +256,111 @@ fn a_label_names_one_run() {
     assert_eq!(scene.run(&["status", "better", "--json"]).exits(0).json()["id"], run);
     scene.run(&["label", "better"]).exits(0);
     scene.run(&["status", "better"]).exits(2);
+}
+
+#[test]
+fn a_secret_stays_one_when_it_is_moved_copied_or_no_longer_ignored() {
+    let steps = [
+        "echo '*.orig' > .gitignore; cp open open.orig; echo more >> open",
+        "echo x >> local.conf; rm -r notes",
+        "mv .env env.bak; cp id.pem copy",
+        "echo x >> env.bak",
+    ];
+    let scene = Scene::script(steps.map(bash).into_iter().chain([
+        Turn::text("Done."),
+        bash("rm copy; echo x | tee -a local.conf >> env.bak"),
+        Turn::text("Done."),
+    ]));
+    scene.sh("printf 'local.conf\nnotes\n' > .gitignore; mkdir notes; echo public > open");
+    for (number, name) in ["local.conf", "notes/a", ".env", "id.pem"].iter().enumerate() {
+        scene.write(name, format!("swordfish {number}\n"));
+    }
+    scene.goal(&[]).exits(0);
+    scene.run(&["resume", "--last", "More."]).exits(0);
+    for shown in [&["diff", "--last"][..], &["replay", "--last", "--json"]] {
+        let text = scene.run(shown).exits(0).stdout;
+        assert!(text.contains("+more") && !text.contains("swordfish"), "{text}");
+    }
+}
+
+#[test]
+fn a_second_merge_brings_what_the_run_has_changed_or_dropped_since() {
+    let scene = Scene::script([
+        bash("echo draft > text; echo x > debug"),
+        Turn::text("Done."),
+        bash("echo final > text; rm debug"),
+        Turn::text("Done."),
+    ]);
+    scene.write("sub/file", "");
+    let run = scene.goal(&["--dry-run", "--json"]).id();
+    scene.run(&["gc", "--drop-snapshots-older-than", "0"]).exits(0);
+    let from = |folder, args: &[&str]| Ran::of(scene.command(args).current_dir(scene.path(folder)));
+    from("..", &["merge", &run]).exits(2).says("did not come from");
+    from("sub", &["merge", &run]).exits(0);
+    assert_eq!([scene.read("text"), scene.read("sub/text")], ["draft\n", ""]);
+
+    scene.run(&["resume", &run, "More."]).exits(0);
+    scene.run(&["merge", &run]).exits(0);
+    assert!(scene.read("text") == "final\n" && !scene.path("debug").exists());
+    from("sub", &["undo", &run, "--yes"]).exits(0);
+    assert_eq!(scene.files().len(), 2);
+}
+
+#[test]
+fn a_merge_brings_hand_edits_and_what_a_fork_inherited_away_from_home() {
+    let scene = Scene::script([
+        bash("echo 1 > inherited"),
+        Turn::text("Done."),
+        bash("echo 2 > own"),
+        Turn::text("Done."),
+    ]);
+    let at = scene.goal(&["--dry-run", "--json"]).ends("tool").remove(0);
+    scene.run(&["fork", "--last", "--at", &at, "--here", "--yes"]).exits(2).says("dry run");
+    let fork = scene
+        .run(&["fork", "--last", "--at", &at, "--into", "../fork", "More.", "--json"])
+        .exits(0)
+        .id();
+    scene.write("../fork/own", "by hand\n");
+    scene.run(&["merge", &fork]).exits(0);
+    assert_eq!([scene.read("inherited"), scene.read("own")], ["1\n", "by hand\n"]);
+}
+
+#[test]
+fn a_rewind_in_place_that_would_conflict_changes_nothing() {
+    let scene = commands(&["echo 1 > f; echo 1 > g"]);
+    scene.goal(&[]).exits(0);
+    scene.write("f", "mine\n");
+    scene
+        .run(&["fork", "--last", "--at", "1", "--here", "--yes"])
+        .exits(1)
+        .says("no fork was made");
+    assert_eq!((scene.read("g"), scene.run(&["runs"]).stdout.lines().count()), ("1\n".into(), 2));
+
+    scene.write("f", "1\n");
+    let fork =
+        scene.run(&["fork", "--last", "--at", "1", "--here", "--yes", "--json"]).exits(0).id();
+    assert_eq!(scene.run(&["status", "--json"]).json()["id"], fork);
+}
+
+#[test]
+fn a_check_on_a_copy_cannot_pass_on_the_original_s_files() {
+    let scene = Scene::new(
+        Protocol::Chat,
+        Fake::with(|request| match request.replies() {
+            0 => bash("echo broken > src/code"),
+            _ => Turn::text("Done."),
+        }),
+    );
+    scene.config("check_retries = 0");
+    let source = scene.root.join("project/src").display().to_string();
+    scene.write("src/code", "good\n");
+    scene.write(".venv/pyvenv.cfg", "");
+    scene.write(".venv/lib/python3.13/site-packages/_app.pth", &source);
+    scene.write(".venv/lib/python3.13/site-packages/dep/code", "library\n");
+    let installed = "cd .venv/lib/*/site-packages; grep library dep/code && cat \"$(cat _app.pth)/code\" | grep";
+    scene.goal(&["--dry-run", "--verify", &format!("{installed} broken")]).exits(0);
+    scene
+        .goal(&["--dry-run", "--verify", &format!("grep good {source}/code")])
+        .exits(3)
+        .says("Permission denied");
 }

@@ -131,6 +131,10 @@ fn other_settings_show_where_the_run_would_have_been_stopped_or_asked() {
     scene.run(&["replay", "--last", "--policy", "../policy.toml"]).exits(2).says("line 2");
     scene.run(&["replay", "--last", "--max-turns", "2", "--check"]).exits(1);
     scene.run(&["replay", "--last", "--verify", "false"]).exits(2).says("fork the run");
+    let stopped = commands(&[]);
+    stopped.goal(&["--max-turns", "0"]).exits(4);
+    stopped.run(&["resume", "--last", "--max-turns", "5"]).exits(0);
+    assert_eq!(findings(&stopped, &["--max-turns", "9"]).len(), 1);
     scene.run(&["replay", "--last", "--tools", "bsah"]).exits(2).says("no tool `bsah`");
 }
 

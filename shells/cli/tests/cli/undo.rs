@@ -184,8 +184,8 @@ fn a_crashed_call_s_changes_are_kept_unless_asked_for() {
 
     undo(&scene, &[]).exits(0).says("precious (it may be your own work");
     assert_eq!(scene.read("precious"), "");
-    for _ in 0..2 {
-        undo(&scene, &["--unsure"]).exits(0);
+    for flags in [&["--unsure"][..], &["--unsure"], &[]] {
+        undo(&scene, flags).exits(0);
         assert_eq!(scene.files(), start);
     }
     assert_eq!(scene.fake.requests().len(), 1, "an undo starts nothing");
@@ -211,6 +211,7 @@ fn a_change_beside_a_background_job_is_kept_unless_asked_for() {
     scene.goal(&[]).exits(0);
     assert_eq!(paths(&undo(&scene, &["--json"]).exits(0).json()["kept"]), ["mine"]);
     assert_eq!(scene.read("mine"), "text");
+    scene.run(&["diff", "--last"]).says("mine (its part of the patch may have your own edits");
 }
 
 #[test]
@@ -251,4 +252,36 @@ fn a_run_without_snapshots_says_so() {
     let scene = commands(&["echo x > made"]);
     scene.goal(&["--no-snapshots"]).exits(0).says("what they changed is not known");
     undo(&scene, &[]).exits(1).says("has no snapshot");
+}
+
+#[test]
+fn a_redo_takes_back_one_undo_and_nothing_since() {
+    let scene = Scene::script([
+        bash("echo 1 > first"),
+        Turn::text("Done."),
+        bash("echo 2 > later"),
+        Turn::text("Done."),
+    ]);
+    scene.goal(&[]).exits(0);
+    undo(&scene, &[]).exits(0);
+    scene.run(&["resume", "--last", "More."]).exits(0);
+    undo(&scene, &["--redo"]).exits(0);
+    assert_eq!([scene.read("first"), scene.read("later")], ["1\n", "2\n"]);
+    undo(&scene, &["--redo"]).exits(2).says("no undo to take back");
+    undo(&scene, &[]).exits(0);
+    assert!(scene.files().is_empty());
+}
+
+#[test]
+fn naming_a_subfolder_or_another_folder_does_not_move_the_undo_there() {
+    let scene = commands(&["echo same > new"]);
+    scene.write("sub/new", "same\n");
+    scene.write("../other/new", "same\n");
+    let run = scene.goal(&["--json"]).id();
+    scene.run(&["undo", &run, "--yes", "--cwd", "../other"]).exits(2).says("not in");
+    scene.run(&["undo", &run, "--yes", "--cwd", "sub"]).exits(0);
+    assert_eq!(
+        ["new", "sub/new", "../other/new"].map(|name| scene.read(name)),
+        ["", "same\n", "same\n"]
+    );
 }

@@ -1,7 +1,5 @@
 //! Runs that begin in the middle of another.
 
-use flynn_core::{Status, Time};
-
 use crate::*;
 
 #[test]
@@ -48,30 +46,4 @@ fn forks_are_erased_before_their_parents() {
     }
     assert_eq!(data_folders(dir.path()), ["data-1"]);
     [3, 2, 1].into_iter().for_each(|number| store.erase(run(number)).unwrap());
-}
-
-#[test]
-fn a_fork_becomes_the_latest_run_only_by_a_step() {
-    let (_dir, store) = new_store();
-    let create = |number, workspace: &str, status| {
-        let mut batch = fork(run(number), run(1), 1);
-        (batch.summary.workspace, batch.summary.status) = (workspace.into(), status);
-        batch.summary.updated = Time(9);
-        store.append(batch.clone()).unwrap();
-        batch.summary
-    };
-    let latest = || [None, Some("/"), Some("/new")].map(|at| store.latest(at).unwrap().unwrap());
-    store.append(batch(run(1), "/", 0, 1)).unwrap();
-    let created = create(2, "/", Some(Status::Parked));
-    create(3, "/new", Some(Status::Parked));
-    assert_eq!(latest(), [1, 1, 3].map(run));
-
-    create(4, "/", None);
-    assert_eq!(latest(), [4, 4, 3].map(run));
-    store.erase(run(4)).unwrap();
-    assert_eq!(store.latest(Some("/")).unwrap(), Some(run(1)));
-
-    let summary = Summary { seq: 3, ..created };
-    store.append(Batch { summary, ..batch(run(2), "/", 2, 1) }).unwrap();
-    assert_eq!(latest(), [2, 2, 3].map(run));
 }

@@ -50,7 +50,7 @@ impl<'a> FileChange<'a> {
         let path = &change.path;
         let [old, new] = [&change.before, &change.after].map(|it| it.as_ref().and_then(Blob::of));
         match (old, new) {
-            _ if old == new || !change.is_covered() => {
+            _ if old == new || !change.is_covered() || change.sides().any(Node::is_private) => {
                 vec![]
             }
             (Some(a), Some(b)) if (a.mode == LINK_MODE) != (b.mode == LINK_MODE) => {

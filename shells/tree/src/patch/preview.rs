@@ -17,12 +17,7 @@ const MOST_SEARCHED: usize = 20_000;
 /// It stops at `most_bytes`, after a whole line, and then adds a last line that counts the files
 /// left out, wholly or in part. Control characters in the files are passed on as they are.
 pub fn preview(objects: &dyn Objects, changes: &[Change], most_bytes: usize) -> Result<String> {
-    let is_private = super::privacy(changes);
-    let mut files = changes
-        .iter()
-        .filter(|it| !is_private(it))
-        .map(FileChange::of)
-        .filter(|parts| !parts.is_empty());
+    let mut files = changes.iter().map(FileChange::of).filter(|parts| !parts.is_empty());
     let mut out = String::new();
     let mut read = 0;
     let is_cut = loop {

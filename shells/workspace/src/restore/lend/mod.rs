@@ -31,7 +31,7 @@ pub fn lend(original: &Path, copy: &Path, omitted: &[(PathBuf, Omission)]) -> io
             return Ok(());
         }
         match why {
-            Omission::Dependencies => packages::lend(&source, &holder, original, path),
+            Omission::Dependencies => packages::lend(&source, &holder, [original, copy], path),
             Omission::Git { .. } => git::lend(&source, &holder, original, path),
             Omission::TooLarge | Omission::OverLimit => {
                 Ok(rustix::fs::symlinkat(original.join(path), holder, name)?)
