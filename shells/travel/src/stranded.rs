@@ -12,21 +12,26 @@ pub(crate) fn merge(
     onto: ObjectId,
     edits: &[Edit],
 ) -> Result<(Merged, BTreeSet<PathBuf>)> {
-    let merged = flynn_tree::merge(deposit, onto, edits)?;
+    let mut merged = flynn_tree::merge(deposit, onto, edits)?;
+    let mut left = BTreeSet::new();
     if merged.conflicts.is_empty() && !merged.uncovered.iter().any(cannot_come_back) {
-        return Ok((merged, BTreeSet::new()));
+        return Ok((merged, left));
     }
-    let stranded = stranded(deposit, onto, edits, &merged)?;
-    if stranded.is_empty() {
-        return Ok((merged, stranded));
+    // A file that is left is one more place that is not restored, and can strand another.
+    loop {
+        let mut more = &stranded(deposit, onto, edits, &merged, &left)? - &left;
+        if more.is_empty() {
+            return Ok((merged, left));
+        }
+        left.append(&mut more);
+        let narrow = |edit: &Edit| {
+            let mut paths = flynn_tree::touched(deposit, std::slice::from_ref(edit))?;
+            paths.retain(|path| !left.contains(path));
+            Ok(Edit { from: edit.from, to: edit.to, only: Some(paths.into_iter().collect()) })
+        };
+        let narrowed: Vec<Edit> = edits.iter().map(narrow).collect::<Result<_>>()?;
+        merged = flynn_tree::merge(deposit, onto, &narrowed)?;
     }
-    let narrow = |edit: &Edit| {
-        let mut paths = flynn_tree::touched(deposit, std::slice::from_ref(edit))?;
-        paths.retain(|path| !stranded.contains(path));
-        Ok(Edit { from: edit.from, to: edit.to, only: Some(paths.into_iter().collect()) })
-    };
-    let narrowed: Vec<Edit> = edits.iter().map(narrow).collect::<Result<_>>()?;
-    Ok((flynn_tree::merge(deposit, onto, &narrowed)?, stranded))
 }
 
 fn stranded(
@@ -34,8 +39,10 @@ fn stranded(
     onto: ObjectId,
     edits: &[Edit],
     merged: &Merged,
+    left: &BTreeSet<PathBuf>,
 ) -> Result<BTreeSet<PathBuf>> {
-    let conflicts: BTreeSet<_> = merged.conflicts.iter().map(|(path, _)| &**path).collect();
+    let conflicts = merged.conflicts.iter().map(|(path, _)| path).chain(left);
+    let conflicts: BTreeSet<_> = conflicts.map(PathBuf::as_path).collect();
     let (mut unrestored, mut suspect) = (BTreeSet::new(), BTreeSet::new());
     for edit in edits {
         let changes = flynn_tree::changes(objects, edit.from, edit.to)?;

@@ -173,3 +173,20 @@ fn a_fork_has_exactly_its_step_s_files_and_undo_loses_nothing_of_the_user_s() {
     println!("{conflicts} of {seeds} undos met a conflict");
     assert!(0 < conflicts && conflicts < seeds * 3 / 4, "{conflicts} of {seeds} had a conflict");
 }
+
+#[test]
+fn a_file_that_undo_leaves_does_not_strand_what_was_moved_out_of_it() {
+    let fake = Fake::script([
+        bash("cat notes >> log && rm notes"),
+        bash("mv plan notes"),
+        Turn::text("Done."),
+    ]);
+    let scene = Scene::new(Protocol::Chat, fake);
+    ["notes", "log", "plan"].iter().for_each(|name| scene.write(name, format!("my {name}\n")));
+    let run = scene.goal(&["--json"]).exits(0).id();
+    scene.write("plan", "my new plan\n");
+
+    let before = lines_by("my", &scene.files());
+    scene.run(&["undo", &run, "--yes"]).exits(1);
+    assert_eq!(lines_by("my", &scene.files()), before);
+}
