@@ -18,31 +18,31 @@ mod work;
 use std::process::ExitCode;
 
 use clap::Parser;
-use flynn_agent::Home;
+use flynn_agent::{Agent, Home};
 
 use crate::args::{Cli, Command, RunFlags};
 use crate::failure::Failure;
 use crate::upkeep::Gc;
-use crate::work::Flags;
+use crate::work::{Flags, NewAgent};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let json = cli.json;
-    run(cli).unwrap_or_else(|failure| failure.report(json))
+    run(cli, Agent::new).unwrap_or_else(|failure| failure.report(json))
 }
 
-fn run(Cli { command, json, data_dir, flags }: Cli) -> Result<ExitCode, Failure> {
+fn run(Cli { command, json, data_dir, flags }: Cli, agent: NewAgent) -> Result<ExitCode, Failure> {
     let home = data_dir.map(Home::at).map_or_else(Home::locate, Ok)?;
     let before = Flags::from(flags);
     let both = |after: RunFlags| Flags::from(after).or(before.clone());
     let (cwd, dry_run) = (before.config.cwd.clone(), before.config.dry_run);
     match command {
-        Command::Goal(goal) => work::goal(home, goal.own, both(goal.flags), json),
+        Command::Goal(goal) => work::goal(home, agent, goal.own, both(goal.flags), json),
         Command::Resume(resume) => work::resume(home, resume.own, both(resume.flags), json),
         Command::Runs(runs) => inspect::runs(&home, runs.own, json),
         Command::Status(it) => inspect::status(&home, it.own, both(it.flags).config.cwd, json),
         Command::Replay(it) => replay::run(&home, it.own, both(it.flags).config, json),
-        Command::Fork(fork) => travel::fork(home, fork.own, both(fork.flags), json),
+        Command::Fork(fork) => travel::fork(home, agent, fork.own, both(fork.flags), json),
         Command::Undo(mut undo) => {
             undo.preview.dry_run |= dry_run;
             travel::undo(&home, undo, cwd, json)

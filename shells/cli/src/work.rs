@@ -15,6 +15,9 @@ use crate::{find, json, summary, terminal, travel};
 
 const MOST_LABEL_LETTERS: usize = 64;
 
+/// Makes the agent of a goal or a fork, so that a caller can bring its own model.
+pub type NewAgent = fn(Config) -> Agent;
+
 /// What the flags of a run ask for.
 #[derive(Clone)]
 pub struct Flags {
@@ -30,6 +33,7 @@ impl Flags {
 
 pub fn goal(
     home: Home,
+    agent: NewAgent,
     goal: Goal,
     Flags { config, label }: Flags,
     json: bool,
@@ -38,7 +42,7 @@ pub fn goal(
     let objective = objective(goal)?;
     let store = Arc::new(home.open_store()?);
     check_label(&store, label.as_deref())?;
-    let run = Agent::new(config).log(store.clone()).home(home).goal(&objective)?;
+    let run = agent(config).log(store.clone()).home(home).goal(&objective)?;
     drive(run, &store, label, json)
 }
 

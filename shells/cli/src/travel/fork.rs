@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use flynn_agent::{Agent, Config, Home, Store};
+use flynn_agent::{Config, Home, Store};
 use flynn_driver::RunId;
 use flynn_travel::{Destination, Forked, Forking, Plan, Undo};
 use flynn_tree::Omission;
@@ -13,11 +13,12 @@ use super::args::{Fork, Preview};
 use super::{noted_json, noted_lines, restore};
 use crate::failure::Failure;
 use crate::summary::{row, rows};
-use crate::work::{self, Flags};
+use crate::work::{self, Flags, NewAgent};
 use crate::{find, json, terminal};
 
 pub fn fork(
     home: Home,
+    agent: NewAgent,
     args: Fork,
     Flags { config, label }: Flags,
     json: bool,
@@ -55,7 +56,7 @@ pub fn fork(
         terminal::tell(&describe(&forked, message.is_none()));
     }
     if let Some(message) = message {
-        let agent = Agent::new(Config::default()).log(store.clone()).home(home);
+        let agent = agent(Config::default()).log(store.clone()).home(home);
         let resumed = agent.resume(run, Some(&message), config).inspect_err(|_| {
             terminal::tell(&format!(
                 "The fork was made but cannot start. It waits for: flynn resume {run} \"MESSAGE\""
