@@ -40,6 +40,8 @@ pub enum Command {
     /// Continue a run, with its own settings unless flags change them
     #[command(after_help = EXIT_CODES, override_usage = "flynn resume [OPTIONS] <RUN|--last> [MESSAGE]")]
     Resume(WithFlags<Resume>),
+    /// See the whole story on a scratch project, with no key and no network
+    Demo,
     /// List runs, the newest first
     Runs(WithFlags<Runs>),
     /// Show what a run did and spent

@@ -52,6 +52,10 @@ impl Failure {
         Self::failed(format!("cannot write to stdout: {cause}"))
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     pub fn report(self, json: bool) -> ExitCode {
         if json {
             _ = json::print(&json::error(&self.message));

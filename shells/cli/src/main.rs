@@ -1,6 +1,7 @@
 //! The `flynn` command: a thin client of `flynn-agent`.
 
 mod args;
+mod demo;
 mod failure;
 mod find;
 mod inspect;
@@ -56,6 +57,7 @@ fn run(Cli { command, json, data_dir, flags }: Cli, agent: NewAgent) -> Result<E
         Command::Bisect(bisect) => travel::bisect(home, bisect, cwd, json),
         // These would do for real what the user meant only to try.
         _ if dry_run => Err(Failure::usage("this command has no --dry-run")),
+        Command::Demo => demo::run(json),
         Command::Label(label) => upkeep::label(&home, label, cwd, json),
         Command::Spine(spine) => spine::run(&home, spine, cwd, json),
     }

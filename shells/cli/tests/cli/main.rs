@@ -9,6 +9,7 @@ mod checks;
 mod config;
 mod confinement;
 mod crashes;
+mod demo;
 mod faults;
 mod files;
 mod fork;
