@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use flynn_core::{Input, Text};
 use flynn_driver::{Driver, Log, MemoryLog, RunId};
-use flynn_sandbox::{Policy, Shell, Veil};
+use flynn_sandbox::{Shell, Veil};
 
-use crate::{Config, Error, Home, Hook, Model, Run, Tool, settings, setup};
+use crate::{Config, Error, Home, Hook, Model, Run, Tool, provider, settings, setup};
 
 /// The longest objective or message.
 const MOST_MESSAGE_BYTES: usize = 1 << 20;
@@ -16,6 +16,7 @@ const MOST_MESSAGE_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Agent {
     config: Config,
+    pub(crate) veil: Option<Veil>,
     pub(crate) log: Arc<dyn Log>,
     pub(crate) home: Option<Home>,
     pub(crate) key: Option<String>,
@@ -31,12 +32,33 @@ impl Agent {
         Self {
             config,
             log,
+            veil: None,
             home: None,
             key: None,
             model: None,
             tools: Vec::new(),
             hooks: Vec::new(),
         }
+    }
+
+    /// What it was made with.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Where its runs are recorded.
+    pub fn records_in(&self) -> &Arc<dyn Log> {
+        &self.log
+    }
+
+    /// The same agent with another config.
+    pub fn configured(&self, config: Config) -> Self {
+        Self { config, ..self.clone() }
+    }
+
+    /// Hides a folder from its commands, such as the one that their workspace is a copy of.
+    pub fn veil(self, veil: Option<Veil>) -> Self {
+        Self { veil, ..self }
     }
 
     /// Records runs in `log`.
@@ -93,6 +115,15 @@ impl Agent {
                 "a run cannot become a dry run; fork it to go on in another folder",
             ));
         }
+        if earlier.model.provider == provider::HOST
+            && self.model.is_none()
+            && changes.model.is_none()
+        {
+            return Err(Error::Config(format!(
+                "run {run} used a model of its host's, {}; give --model to go on with another",
+                earlier.model.name
+            )));
+        }
         let workspace = earlier.place.project();
         if changes.cwd.is_none() && !settings::is_in_place(workspace) {
             return Err(Error::Config(format!(
@@ -106,9 +137,8 @@ impl Agent {
     }
 
     /// The sandbox that a run in `workspace` would get, for a command of the host's own. `temp` must exist.
-    pub fn shell(&self, workspace: &Path, temp: &Path, veil: Option<Veil>) -> Result<Shell, Error> {
-        Shell::new(Policy { veil, ..setup::policy(self, &self.config, workspace, temp) })
-            .map_err(Error::host)
+    pub fn shell(&self, workspace: &Path, temp: &Path) -> Result<Shell, Error> {
+        Shell::new(setup::policy(self, &self.config, workspace, temp)).map_err(Error::host)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use flynn_core::{Money, Price};
+use flynn_core::{Autonomy, Money, Price};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
@@ -39,6 +39,8 @@ pub struct Config {
     pub verify: Option<String>,
     /// The tools to offer. By default, all.
     pub tools: Option<Vec<String>>,
+    /// How far the run goes by itself. By default, `auto`.
+    pub autonomy: Option<Autonomy>,
     /// Folders that may be written besides the project's.
     #[serde(deserialize_with = "folders")]
     pub allow_write: Vec<PathBuf>,
@@ -107,6 +109,7 @@ impl Config {
             cwd: self.cwd.or(base.cwd),
             verify: self.verify.or(base.verify),
             tools: self.tools.or(base.tools),
+            autonomy: self.autonomy.or(base.autonomy),
             allow_write: [base.allow_write, self.allow_write].concat(),
             pass_env: [base.pass_env, self.pass_env].concat(),
             snapshots: self.snapshots.or(base.snapshots),

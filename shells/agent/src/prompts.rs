@@ -3,11 +3,15 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use flynn_core::{Place, Prompts};
+use flynn_core::Prompts;
 
 use crate::{Error, Home};
 
-pub(crate) fn load(home: Option<&Home>, place: &Place) -> Result<Prompts, Error> {
+pub(crate) fn load(
+    home: Option<&Home>,
+    workspace: &Path,
+    project: &Path,
+) -> Result<Prompts, Error> {
     let users = |name: &str| home.map_or(Ok(None), |home| home.read(name));
     let prompt = |name: &str, built_in: &str| match users(&format!("prompts/{name}"))? {
         Some(text) if text.trim().is_empty() => Err(Error::Config(format!(
@@ -17,17 +21,16 @@ pub(crate) fn load(home: Option<&Home>, place: &Place) -> Result<Prompts, Error>
     };
 
     let mut system = prompt("system.md", include_str!("../prompts/system.md"))?;
-    system += &folder_line(place.workspace.as_ref());
+    system += &folder_line(workspace);
     if let Some(text) = users("AGENTS.md")? {
         _ = write!(system, "\n\n# The user's instructions\n\n{}", text.trim());
     }
-    for file in flynn_workspace::instructions(place.project().as_ref()).map_err(Error::config)? {
-        _ = write!(
-            system,
-            "\n\n# Instructions from {}\n\n{}",
-            file.path.display(),
-            file.text.trim()
-        );
+    for file in flynn_workspace::instructions(project).map_err(Error::config)? {
+        // Named from the project, so that the words are the same wherever it is checked out.
+        let above = project.iter().count().saturating_sub(file.path.iter().count() - 1);
+        let name =
+            "../".repeat(above) + &file.path.file_name().unwrap_or_default().to_string_lossy();
+        _ = write!(system, "\n\n# Instructions from {name}\n\n{}", file.text.trim());
     }
 
     Ok(Prompts {

@@ -10,6 +10,8 @@ use flynn_net::{Client, NetError, Timeouts};
 use crate::clock::Clock;
 use crate::{BoxFuture, Config, Error, Model, ModelCall};
 
+/// The provider of a model that the host brings.
+pub(crate) const HOST: &str = "host";
 /// The highest output limit asked of a model that the catalog does not know.
 const UNKNOWN_MAX_OUTPUT: u64 = 32_768;
 
@@ -56,7 +58,7 @@ pub(crate) fn choose(config: &Config) -> Result<ModelSpec, Error> {
 /// What is known of a model that the host brings.
 pub(crate) fn of_host(name: String) -> ModelSpec {
     ModelSpec {
-        provider: "host".into(),
+        provider: HOST.into(),
         name,
         max_output: UNKNOWN_MAX_OUTPUT,
         ..ModelSpec::default()

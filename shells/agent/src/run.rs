@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
 
-use flynn_core::{CallId, Delta, Effect, Input, Mission, Record, Status};
+use flynn_core::{CallId, Delta, Effect, Input, Mission, Record, Settings, Status};
 use flynn_driver::{Driver, RunId};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use smol::channel::{Receiver, Sender, unbounded};
@@ -88,6 +88,11 @@ impl Run {
     /// The state that the run's next events will apply to.
     pub fn mission(&self) -> &Mission {
         self.driver.mission()
+    }
+
+    /// The settings that it will run under.
+    pub fn settings(&self) -> &Settings {
+        &self.session.settings
     }
 
     /// A way to cancel or steer the run.

@@ -1,17 +1,17 @@
 //! Carries out a run's effects and reports what happened. It decides nothing.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use flynn_core::{
     Assessment, Check, CheckExit, CheckReport, Delta, Finish, Outcome, Request, Settings, Snapshot,
-    ToolOutput, ToolRun, ToolUse, tool_uses,
+    ToolOutput, ToolRun, tool_uses,
 };
 use flynn_sandbox::{Shell, TempFolder};
 
 use crate::history::History;
-use crate::{Copy, Hook, Model, ModelCall, Stop, Tool, builtin};
+use crate::toolbox::Toolbox;
+use crate::{Copy, Hook, Model, ModelCall, Stop, builtin};
 
 /// Bounds what a host's tool or hook can put into the conversation. The built-in tools stay far below.
 const MOST_OUTPUT_BYTES: usize = 256 << 10;
@@ -23,7 +23,7 @@ const WAITED: &str =
 pub(crate) struct Session {
     pub(crate) settings: Arc<Settings>,
     pub(crate) model: Arc<dyn Model>,
-    pub(crate) tools: BTreeMap<String, Arc<dyn Tool>>,
+    pub(crate) tools: Toolbox,
     pub(crate) hooks: Vec<Arc<dyn Hook>>,
     pub(crate) shell: Option<Arc<Shell>>,
     pub(crate) history: Option<History>,
@@ -43,7 +43,7 @@ impl Session {
             self.model.respond(ModelCall { request, on_delta, stop: stop.clone() }).await;
         let assessments: Vec<_> = match response.finish {
             Finish::Fault(_) => Vec::new(),
-            _ => tool_uses(&response.parts).map(|call| self.assess(call)).collect(),
+            _ => tool_uses(&response.parts).map(|call| self.tools.assess(call)).collect(),
         };
         if let Some(history) = &self.history {
             // Reads need not wait for the first snapshot. An answer does, so that the run has one.
@@ -71,17 +71,6 @@ impl Session {
         Some((work.await, history.end(writing).await))
     }
 
-    fn assess(&self, call: &ToolUse) -> Assessment {
-        match self.tool(&call.name).and_then(|tool| tool.assess(&call.arguments)) {
-            Ok(intent) => Assessment::Valid(intent),
-            Err(why) => Assessment::Invalid(why.into()),
-        }
-    }
-
-    fn tool(&self, name: &str) -> Result<&Arc<dyn Tool>, String> {
-        self.tools.get(name).ok_or_else(|| "There is no such tool.".into())
-    }
-
     pub(crate) async fn use_tool(&self, call: ToolRun, stop: Stop) -> Outcome {
         let work = self.hooked(&call, &stop);
         let done = if call.intent.read_only {
@@ -105,7 +94,7 @@ impl Session {
             let verdict = stop.or(hook.before(call)).await.ok_or("Not run.")?;
             verdict.map_err(|why| format!("Not run: {why}"))?;
         }
-        let mut output = self.tool(&call.tool_use.name)?.run(call, stop.clone()).await;
+        let mut output = self.tools.find(&call.tool_use.name)?.run(call, stop.clone()).await;
         // Never cut short: a hook may be what keeps a secret out of the record.
         for hook in &self.hooks {
             hook.after(call, &mut output).await;

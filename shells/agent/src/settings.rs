@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use flynn_core::{
-    Capability, Ceiling, Containment, Grant, Limits, ModelSpec, Money, Place, Settings, ToolSpec,
+    Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, Place, Prompts,
+    Settings, ToolSpec,
 };
 
 use crate::{Config, Error};
@@ -82,6 +84,29 @@ pub fn is_in_place(recorded: &str) -> bool {
     folder(recorded.as_ref()).is_ok_and(|real| real == recorded)
 }
 
+pub(crate) fn assemble(
+    config: &Config,
+    model: ModelSpec,
+    place: Place,
+    prompts: Prompts,
+    tools: Arc<[ToolSpec]>,
+    writable: Vec<String>,
+    check: Option<Check>,
+) -> Result<Settings, Error> {
+    Ok(Settings {
+        grant: grant(&model, &place, &tools, writable),
+        ask: Grant::default(),
+        autonomy: config.autonomy.unwrap_or_default(),
+        ceiling: ceiling(config, &model)?,
+        limits: limits(config),
+        model,
+        place,
+        prompts,
+        tools,
+        check,
+    })
+}
+
 pub(crate) fn grant(
     model: &ModelSpec,
     place: &Place,
@@ -124,6 +149,7 @@ pub(crate) fn as_config(settings: &Settings) -> Config {
         cwd: Some(place.project().into()),
         verify: settings.check.as_ref().map(|check| check.command.clone()),
         tools: Some(settings.tools.iter().map(|tool| tool.name.clone()).collect()),
+        autonomy: Some(settings.autonomy),
         allow_write: further_writable(settings).into_iter().map(PathBuf::from).collect(),
         pass_env: place.pass_env.clone(),
         snapshots: Some(place.snapshots),

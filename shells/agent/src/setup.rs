@@ -3,20 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flynn_core::{Check, Containment, Grant, Mission, ModelSpec, Place, Settings, ToolSpec};
+use flynn_core::{Check, Containment, Mission, ModelSpec, Place};
 use flynn_driver::RunId;
 use flynn_sandbox::{Policy, Shell, TempFolder, Veil};
 
 use crate::history::{History, archive, snapshot};
 use crate::provider::{self, HttpModel};
 use crate::session::Session;
-use crate::tool::OnlyReading;
-use crate::{Agent, Config, Copy, Error, Home, Model, Tool, builtin, prompts, settings};
+use crate::toolbox::Toolbox;
+use crate::{Agent, Config, Copy, Error, Home, Model, builtin, prompts, settings};
 
 /// After the name of a run's temp folder, gives that of the folder which holds a dry run's copy.
 pub(crate) const COPY_SUFFIX: &str = "-copy";
-
-type Offer = (ToolSpec, Arc<dyn Tool>);
 
 /// `mission` is the run as its log has it, which for a new one is nothing.
 pub(crate) fn session(
@@ -35,7 +33,8 @@ pub(crate) fn session(
             (spec, Arc::new(model))
         }
     };
-    let ceiling = settings::ceiling(config, &spec)?;
+    // Refused here, before anything is made on disk.
+    settings::ceiling(config, &spec)?;
 
     let project = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
     let temp = temp_folder(run)?;
@@ -55,7 +54,7 @@ pub(crate) fn session(
     let writable: Vec<String> =
         further.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
     let mut policy = policy(agent, config, workspace.as_ref(), temp.as_ref());
-    policy.veil = veil;
+    policy.veil = veil.or(policy.veil);
     policy.writable.extend(writable.iter().map(PathBuf::from));
     let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
     let shell = sandbox(config, policy)?;
@@ -67,8 +66,7 @@ pub(crate) fn session(
         Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox, snapshots, copy_of };
     let workspace = Path::new(&place.workspace);
 
-    let (specs, tools): (Vec<_>, Vec<_>) =
-        offered(agent, config, builtin::tools(workspace, shell.as_ref()))?.into_iter().unzip();
+    let tools = Toolbox::new(agent, config, workspace, shell.clone())?;
     let earlier_check = earlier.and_then(|earlier| earlier.check.as_ref());
     let check = config
         .verify
@@ -78,23 +76,11 @@ pub(crate) fn session(
     // Kept as they were, so that the provider's cache of the conversation stays good.
     let prompts = match earlier.filter(|earlier| prompts::are_for(&earlier.prompts, workspace)) {
         Some(earlier) => earlier.prompts.clone(),
-        None => prompts::load(agent.home.as_ref(), &place)?,
+        None => prompts::load(agent.home.as_ref(), workspace, place.project().as_ref())?,
     };
 
-    let grant = settings::grant(&spec, &place, &specs, writable);
-    let tools = specs.iter().map(|spec| spec.name.clone()).zip(tools).collect();
-    let settings = Settings {
-        model: spec,
-        place,
-        prompts,
-        tools: specs.into(),
-        grant,
-        ask: Grant::default(),
-        autonomy: Default::default(),
-        check,
-        ceiling,
-        limits,
-    };
+    let settings =
+        settings::assemble(config, spec, place, prompts, tools.specs(), writable, check)?;
     Ok(Session {
         settings: settings.into(),
         model,
@@ -134,7 +120,7 @@ pub(crate) fn policy(agent: &Agent, config: &Config, workspace: &Path, temp: &Pa
         temp,
         writable: Vec::new(),
         hidden: hidden_paths(agent),
-        veil: None,
+        veil: agent.veil.clone(),
         pass_env,
     }
 }
@@ -176,46 +162,4 @@ fn check(workspace: &Path, command: &str, earlier: Option<&Check>) -> Result<Che
     let baseline =
         flynn_workspace::check_baseline(workspace, command, earlier.map_or("", |it| &it.baseline));
     Ok(Check { command: command.into(), baseline: baseline.into() })
-}
-
-/// The built-in tools and the host's, narrowed to those that `config` names.
-fn offered(
-    agent: &Agent,
-    config: &Config,
-    built_in: Vec<Arc<dyn Tool>>,
-) -> Result<Vec<Offer>, Error> {
-    let mut tools: Vec<_> = built_in.into_iter().map(|tool| (tool.spec(), tool)).collect();
-    for tool in &agent.tools {
-        let spec = valid_spec(tool.spec())?;
-        let tool = if config.dry_run { Arc::new(OnlyReading(tool.clone())) } else { tool.clone() };
-        tools.retain(|(other, _)| other.name != spec.name);
-        tools.push((spec, tool));
-    }
-    let Some(names) = &config.tools else { return Ok(tools) };
-    let mut known: Vec<&str> =
-        tools.iter().map(|(spec, _)| &*spec.name).chain(builtin::COMMAND_TOOLS).collect();
-    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
-        known.sort_unstable();
-        known.dedup();
-        return Err(Error::Config(format!(
-            "there is no tool `{unknown}`; the tools are: {}",
-            known.join(", ")
-        )));
-    }
-    tools.retain(|(spec, _)| names.contains(&spec.name));
-    Ok(tools)
-}
-
-fn valid_spec(spec: ToolSpec) -> Result<ToolSpec, Error> {
-    let name = &spec.name;
-    let plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-    if !plain || name.len() > 64 || !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
-        return Err(Error::Config(format!(
-            "the tool name `{name}` must be a letter, then up to 63 letters, digits, `_` or `-`"
-        )));
-    }
-    serde_json::from_str::<serde_json::Map<_, _>>(&spec.schema).map_err(|cause| {
-        Error::Config(format!("the schema of `{name}` is not a JSON object: {cause}"))
-    })?;
-    Ok(spec)
 }

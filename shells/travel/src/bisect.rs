@@ -87,7 +87,7 @@ impl Bisect<'_> {
         copy.fill(self.objects, moment.after)?;
         let veil = copy.veil(self.objects, moment.after)?;
         let temp = TempFolder::open(&root.join("temp")).map_err(flynn_tree::Error::other)?;
-        let shell = self.agent.shell(copy.path(), temp.path(), Some(veil))?;
+        let shell = self.agent.clone().veil(Some(veil)).shell(copy.path(), temp.path())?;
         let timeout = async { _ = Timer::after(self.timeout).await };
         let finished = smol::block_on(shell.run(self.command, timeout));
         drop(shell);

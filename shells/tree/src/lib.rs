@@ -22,6 +22,6 @@ pub use listing::Listing;
 pub use merge::{Conflict, Merged, merge};
 pub use node::{Node, Omission};
 pub use objects::{Archive, Deposit, Error, InMemory, ObjectId, Objects, Result, WorkspaceLock};
-pub use patch::{patch, preview};
+pub use patch::{patch, preview, text_patch};
 pub use reach::Reached;
 pub use secrets::Secrets;

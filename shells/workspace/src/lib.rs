@@ -16,8 +16,9 @@ mod track;
 
 pub use arguments::parse_arguments;
 pub use check::{altered_since, check_baseline};
+pub use disk::resolve::repository_top;
 pub use instructions::{Instructions, InstructionsError, instructions};
 pub use restore::{apply, capture, checkout, lend};
-pub use text::{TextError, read_text, read_text_from};
+pub use text::{TextError, read_limited, read_text, read_text_from};
 pub use tools::{FileTool, Prepared};
 pub use track::Tracker;

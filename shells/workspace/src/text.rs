@@ -59,11 +59,8 @@ pub fn read_text_from(reader: impl Read, name: &str) -> Result<String, TextError
     read_limited(reader, name, MAX_TEXT_BYTES)
 }
 
-pub(crate) fn read_limited(
-    reader: impl Read,
-    name: &str,
-    limit: usize,
-) -> Result<String, TextError> {
+/// Like [`read_text_from`], with a limit of `limit` bytes.
+pub fn read_limited(reader: impl Read, name: &str, limit: usize) -> Result<String, TextError> {
     let name = name.to_owned();
     let mut bytes = Vec::with_capacity(8 << 10);
     if let Err(cause) = reader.take(limit as u64 + 1).read_to_end(&mut bytes) {

@@ -13,7 +13,7 @@ use crate::{BoxFuture, Stop, Tool};
 
 pub(super) const NAME: &str = "bash";
 
-pub(super) struct Bash(pub(super) Arc<Shell>);
+pub(super) struct Bash(pub(super) Option<Arc<Shell>>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,13 +65,14 @@ impl Tool for Bash {
                     Ok(arguments) => arguments,
                     Err(why) => return ToolOutput::error(why),
                 };
+            let Some(shell) = &self.0 else { return ToolOutput::error(super::NO_SANDBOX) };
             let output = if background == Some(true) {
-                let job = self.0.start_job(&command).await;
+                let job = shell.start_job(&command).await;
                 job.map(|id| {
                     ToolOutput::text(format!("Started job {id}. It ends when you finish."))
                 })
             } else {
-                self.0.run(&command, stop.fired()).await.map(report)
+                shell.run(&command, stop.fired()).await.map(report)
             };
             output.unwrap_or_else(|error| ToolOutput::error(format!("Not run: {error}.")))
         })

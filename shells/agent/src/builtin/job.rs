@@ -14,7 +14,7 @@ use crate::{BoxFuture, Stop, Tool};
 
 pub(super) const NAME: &str = "job";
 
-pub(super) struct Jobs(pub(super) Arc<Shell>);
+pub(super) struct Jobs(pub(super) Option<Arc<Shell>>);
 
 enum Action {
     List,
@@ -64,28 +64,22 @@ impl Tool for Jobs {
 
     fn run<'a>(&'a self, call: &'a ToolRun, _: Stop) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
+            let Some(shell) = &self.0 else { return ToolOutput::error(super::NO_SANDBOX) };
             match Action::parse(&call.tool_use.arguments) {
-                Ok(Action::List) => self.list(),
-                Ok(Action::Read(id)) => report(id, self.0.read_job(id)),
-                Ok(Action::Stop(id)) => report(id, self.0.stop_job(id).await),
+                Ok(Action::List) => list(shell),
+                Ok(Action::Read(id)) => report(id, shell.read_job(id)),
+                Ok(Action::Stop(id)) => report(id, shell.stop_job(id).await),
                 Err(why) => ToolOutput::error(why),
             }
         })
     }
 }
 
-impl Jobs {
-    fn list(&self) -> ToolOutput {
-        let jobs = self.0.jobs().into_iter();
-        let lines: Vec<String> = jobs
-            .map(|job| format!("{} {}", label(job.id, job.state), subject(&job.command)))
-            .collect();
-        ToolOutput::text(if lines.is_empty() {
-            "There are no jobs.".into()
-        } else {
-            lines.join("\n")
-        })
-    }
+fn list(shell: &Shell) -> ToolOutput {
+    let jobs = shell.jobs().into_iter();
+    let lines: Vec<String> =
+        jobs.map(|job| format!("{} {}", label(job.id, job.state), subject(&job.command))).collect();
+    ToolOutput::text(if lines.is_empty() { "There are no jobs.".into() } else { lines.join("\n") })
 }
 
 fn report(id: JobId, job: Option<(JobState, Output)>) -> ToolOutput {

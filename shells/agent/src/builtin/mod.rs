@@ -18,16 +18,15 @@ use crate::Tool;
 /// The tools that need a sandbox.
 pub(crate) const COMMAND_TOOLS: [&str; 2] = [bash::NAME, job::NAME];
 
-/// In the order in which they are offered. Without a shell, none that runs a command.
-pub(crate) fn tools(workspace: &Path, shell: Option<&Arc<Shell>>) -> Vec<Arc<dyn Tool>> {
-    let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+const NO_SANDBOX: &str = "Not run: there is no sandbox.";
+
+/// In the order in which they are offered. Without a shell, those that need one can only judge calls.
+pub(crate) fn tools(workspace: &Path, shell: Option<Arc<Shell>>) -> Vec<Arc<dyn Tool>> {
+    let mut tools: Vec<Arc<dyn Tool>> = vec![Arc::new(bash::Bash(shell.clone()))];
     for tool in FileTool::ALL {
         tools.push(Arc::new(files::Files { tool, workspace: workspace.into() }));
     }
-    if let Some(shell) = shell {
-        tools.insert(0, Arc::new(bash::Bash(shell.clone())));
-        tools.push(Arc::new(job::Jobs(shell.clone())));
-    }
+    tools.push(Arc::new(job::Jobs(shell)));
     tools.push(Arc::new(context::Context::Checkpoint));
     tools.push(Arc::new(context::Context::Rewind));
     tools

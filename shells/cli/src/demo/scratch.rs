@@ -99,7 +99,7 @@ impl Scratch {
     pub fn test(&self) -> Result<String, Failure> {
         let temp = tempfile::tempdir_in(&self.root).map_err(Failure::failed)?;
         let agent = Agent::new(Config::default()).home(Home::at(self.home()));
-        let shell = agent.shell(self.project().as_ref(), temp.path(), None)?;
+        let shell = agent.shell(self.project().as_ref(), temp.path())?;
         let finished = smol::block_on(shell.run(CHECK, smol::future::pending::<()>()));
         Ok(finished.map_err(Failure::failed)?.output.text)
     }

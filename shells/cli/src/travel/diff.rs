@@ -45,19 +45,18 @@ fn patch(store: &Store, run: RunId, json: bool) -> Result<(), Failure> {
     let (objects, timeline) = (InMemory::over(store), Timeline::of(&find::records(store, run)?)?);
     timeline.span().ok_or(flynn_travel::Error::NoSnapshot(run))?;
     let NetChanges { changes, mixed } = timeline.net_changes(&objects)?;
-    let patch = flynn_tree::patch(&objects, &changes)?;
     let mut notes: Vec<_> =
         changes.iter().filter_map(|it| Some((&it.path, not_in_a_patch(it)?))).collect();
     notes.extend(
         mixed.iter().map(|path| (path, "its part of the patch may have your own edits too".into())),
     );
     if json {
-        let patch = String::from_utf8_lossy(&patch);
+        let patch = flynn_tree::text_patch(&objects, &changes)?;
         return json::print_last(
             &json!({"run": run, "changes": files_json(&changes), "notes": noted_json(&notes), "patch": patch}),
         );
     }
-    terminal::print_bytes(&patch)?;
+    terminal::print_bytes(&flynn_tree::patch(&objects, &changes)?)?;
     if !notes.is_empty() {
         terminal::tell(rows("note", noted_lines(&notes)).trim_start_matches('\n'));
     }
