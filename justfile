@@ -19,6 +19,10 @@ ci:
 sim seeds="0..100000":
     cargo run --quiet --locked --profile sim -p flynn-sim -- run --seeds {{seeds}} --branches
 
+# Check this project's goldens, or `update` them
+golden action="check" *flags:
+    cargo run --quiet --locked -p flynn -- --data-dir target/no-config golden {{action}} --dir golden/missions --cwd golden {{flags}}
+
 # Plant known bugs, all or those named, and see the simulator catch each
 planted *names:
     sim/planted/run {{names}}
@@ -40,6 +44,6 @@ chaos-disk rounds="4":
 local-model url="http://127.0.0.1:8080/v1":
     FLYNN_TEST_BASE_URL={{url}} cargo test -p flynn --test cli local_model -- --ignored --nocapture
 
-# Fuzz one of step, stream, tool_arguments, config, entry and record
+# Fuzz one of step, stream, tool_arguments, config, entry, golden and record
 fuzz target seconds="300":
     cargo fuzz run {{target}} --sanitizer none --codegen-units 16 -- -max_total_time={{seconds}} -timeout=10 -len_control=0

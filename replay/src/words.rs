@@ -35,3 +35,19 @@ pub fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 pub fn timestamp(time: Time) -> Timestamp {
     Timestamp::from_nanosecond(time.0.into()).unwrap_or_default()
 }
+
+/// Shows control characters, and those that reorder text, as escapes.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len() + 1);
+    for letter in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        // XML has no place for these two.
+        let is_no_character = matches!(letter, '\u{fffe}' | '\u{ffff}');
+        if reorders || is_no_character || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    shown
+}

@@ -4,8 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use flynn_agent::{Config, parse_price};
-use flynn_core::{Money, Price};
+use flynn_core::{Autonomy, Money, Price};
+use serde::Deserialize;
+use serde::de::value::{self, StrDeserializer};
 
+use crate::golden::Golden;
 use crate::replay::Replay;
 use crate::spine::Spine;
 use crate::travel::args::{Bisect, Diff, Fork, Merge, Undo};
@@ -59,6 +62,9 @@ pub enum Command {
     Merge(Merge),
     /// Find the step of a run that broke a command
     Bisect(Bisect),
+    /// Keep runs as regression tests, and check them without a model
+    Golden(Box<Golden>),
+
     /// Give a run a name to use in place of its id
     Label(Label),
     /// Report the store's size and reclaim space. No run is deleted
@@ -162,6 +168,10 @@ pub struct RunFlags {
     /// Offer only these of bash, read, write, edit, glob, grep, ls, job, checkpoint, rewind
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
+    /// What goes ahead unasked: read-only, ask, edit or auto [default: auto]
+    #[arg(long, value_name = "LEVEL", value_parser = autonomy)]
+    autonomy: Option<Autonomy>,
+
     /// A further folder that may be read and written; repeat for more
     #[arg(long, value_name = "DIR")]
     allow_write: Vec<PathBuf>,
@@ -180,6 +190,10 @@ pub struct RunFlags {
     /// Accepted for scripts. No run is learned from.
     #[arg(long, hide = true)]
     no_learn: bool,
+}
+
+fn autonomy(text: &str) -> Result<Autonomy, value::Error> {
+    Autonomy::deserialize(StrDeserializer::new(text))
 }
 
 impl From<RunFlags> for Flags {
@@ -202,6 +216,7 @@ impl From<RunFlags> for Flags {
             max_tokens: flags.max_tokens,
             max_turns: flags.max_turns,
             tools: flags.tools.map(tidy),
+            autonomy: flags.autonomy,
             allow_write: flags.allow_write,
             pass_env: flags.pass_env,
             snapshots: flags.no_snapshots.then_some(false),

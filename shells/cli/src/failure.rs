@@ -107,3 +107,13 @@ impl From<flynn_travel::Error> for Failure {
         }
     }
 }
+
+impl From<flynn_golden::Error> for Failure {
+    fn from(error: flynn_golden::Error) -> Self {
+        match error {
+            flynn_golden::Error::Agent(error) => error.into(),
+            flynn_golden::Error::Invalid(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
+    }
+}

@@ -141,7 +141,7 @@ pub fn files<'a>(files: impl Iterator<Item = (&'a str, &'a Change)>) -> Value {
     files.map(|(path, change)| json!({"path": path, "change": change})).collect()
 }
 
-fn usd(money: Money) -> Value {
+pub fn usd(money: Money) -> Value {
     json!(money.0 as f64 / Money::usd(1).0 as f64)
 }
 

@@ -4,9 +4,11 @@ mod args;
 mod demo;
 mod failure;
 mod find;
+mod golden;
 mod inspect;
 mod json;
 mod output;
+mod policy;
 mod progress;
 mod replay;
 mod spine;
@@ -57,6 +59,7 @@ fn run(Cli { command, json, data_dir, flags }: Cli, agent: NewAgent) -> Result<E
         Command::Bisect(bisect) => travel::bisect(home, bisect, cwd, json),
         // These would do for real what the user meant only to try.
         _ if dry_run => Err(Failure::usage("this command has no --dry-run")),
+        Command::Golden(golden) => golden::run(home, *golden, before, json),
         Command::Demo => demo::run(json),
         Command::Label(label) => upkeep::label(&home, label, cwd, json),
         Command::Spine(spine) => spine::run(&home, spine, cwd, json),

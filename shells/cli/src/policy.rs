@@ -1,19 +1,17 @@
-//! Other settings to replay a run under, from flags and a policy file.
+//! Other settings to play a recorded run under, from flags and a policy file.
 
 use std::path::Path;
 
 use flynn_agent::Config;
 use flynn_core::{Autonomy, Capability, Money, Price, Settings};
 use serde::Deserialize;
-use serde::de::IntoDeserializer;
-use serde::de::value::{Error, StrDeserializer};
 
 use crate::failure::Failure;
 
 /// What is left out stays as the run had it.
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Policy {
+pub struct Policy {
     autonomy: Option<Autonomy>,
     /// In place of the run's grant. Its model is always allowed.
     allow: Option<Vec<Capability>>,
@@ -27,21 +25,13 @@ pub(super) struct Policy {
     price: Option<Price>,
 }
 
-pub(super) fn autonomy(text: &str) -> Result<Autonomy, Error> {
-    let text: StrDeserializer<'_, Error> = text.into_deserializer();
-    Autonomy::deserialize(text)
-}
-
 impl Policy {
     /// `None` if nothing is to change. A flag wins over the file.
-    pub(super) fn of(
-        file: Option<&Path>,
-        autonomy: Option<Autonomy>,
-        flags: Config,
-    ) -> Result<Option<Self>, Failure> {
-        let Config { tools, max_cost, max_tokens, max_turns, price, .. } = flags.clone();
+    pub fn of(file: Option<&Path>, flags: Config) -> Result<Option<Self>, Failure> {
+        let Config { autonomy, tools, max_cost, max_tokens, max_turns, price, .. } = flags.clone();
         let known = Config {
-            tools: tools.clone(),
+            autonomy,
+            tools,
             max_cost,
             max_tokens,
             max_turns,
@@ -54,32 +44,39 @@ impl Policy {
                 "a replay can change only --autonomy, --policy, --tools, --price and the --max limits; fork the run to try others",
             ));
         }
-        let read = file.map(Self::read).transpose()?.unwrap_or_default();
-        let policy = Self {
-            autonomy: autonomy.or(read.autonomy),
-            tools: tools.or(read.tools),
-            max_cost: max_cost.or(read.max_cost),
-            max_tokens: max_tokens.or(read.max_tokens),
-            max_turns: max_turns.or(read.max_turns),
-            price,
-            ..read
-        };
+        let policy = file.map(Self::read).transpose()?.unwrap_or_default().under(&flags);
         Ok((file.is_some() || policy != Self::default()).then_some(policy))
     }
 
-    fn read(file: &Path) -> Result<Self, Failure> {
+    pub fn under(self, flags: &Config) -> Self {
+        Self {
+            autonomy: flags.autonomy.or(self.autonomy),
+            tools: flags.tools.clone().or(self.tools),
+            max_cost: flags.max_cost.or(self.max_cost),
+            max_tokens: flags.max_tokens.or(self.max_tokens),
+            max_turns: flags.max_turns.or(self.max_turns),
+            price: flags.price,
+            ..self
+        }
+    }
+
+    pub fn read(file: &Path) -> Result<Self, Failure> {
         let text = flynn_agent::read_text(file).map_err(Failure::usage)?;
         flynn_agent::parse_toml(&text)
             .map_err(|cause| Failure::usage(format!("{}: {cause}", file.display())))
     }
 
     /// Refuses what would seem to change nothing only because it does not fit the run.
-    pub(super) fn check(&self, settings: &Settings) -> Result<(), Failure> {
+    pub fn check(&self, settings: &Settings) -> Result<(), Failure> {
         if self.max_cost.is_some() && self.price.or(settings.model.price).is_none() {
             return Err(Failure::usage(
                 "the run's model had no price, so a cost ceiling needs --price IN,OUT",
             ));
         }
+        self.check_tools(settings)
+    }
+
+    pub fn check_tools(&self, settings: &Settings) -> Result<(), Failure> {
         let ruled =
             [&self.allow, &self.ask].into_iter().flatten().flatten().filter_map(
                 |rule| match rule {
@@ -96,7 +93,7 @@ impl Policy {
         }
     }
 
-    pub(super) fn apply(&self, settings: &mut Settings) {
+    pub fn apply(&self, settings: &mut Settings) {
         let workspace = Path::new(&settings.place.workspace);
         let in_project = |rule: &Capability| match rule {
             Capability::Read(path) => {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use flynn_replay::words::inert;
 pub use flynn_replay::words::one_line;
 
 use crate::failure::Failure;
@@ -62,18 +63,4 @@ pub fn unless_reader_left(written: io::Result<()>) -> Result<(), Failure> {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Failure::output(&cause)),
         _ => Ok(()),
     }
-}
-
-/// Shows control characters, and those that reorder text, as escapes.
-fn inert(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len() + 1);
-    for letter in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (letter.is_control() && !matches!(letter, '\n' | '\t')) {
-            shown.extend(letter.escape_default());
-        } else {
-            shown.push(letter);
-        }
-    }
-    shown
 }

@@ -1,6 +1,5 @@
 //! `flynn replay`. It reads a log or a bundle, and runs nothing.
 
-mod policy;
 mod render;
 mod verdict;
 
@@ -14,9 +13,9 @@ use flynn_core::Record;
 use flynn_driver::{Log, RunId, Spine};
 use flynn_verify::{Keyring, Report, TrustedKey};
 
-use self::policy::Policy;
 use crate::failure::{FAILED, Failure};
 use crate::output::Output;
+use crate::policy::Policy;
 use crate::{find, json, terminal};
 
 #[derive(Args)]
@@ -39,10 +38,7 @@ pub struct Replay {
     /// Write one self-contained web page, to F or else to stdout
     #[arg(long, value_name = "F", num_args = 0..=1, default_missing_value = "-", conflicts_with = "check")]
     html: Option<PathBuf>,
-    /// Show where this level would have stopped the run or asked: read-only, ask, edit or auto
-    #[arg(long, value_name = "LEVEL", value_parser = policy::autonomy)]
-    autonomy: Option<flynn_core::Autonomy>,
-    /// The same for the rules and limits in a TOML file
+    /// Show where the rules and limits in a TOML file would have stopped the run or asked
     #[arg(long, value_name = "F")]
     policy: Option<PathBuf>,
     /// For a bundle: a public key that must have signed it; repeat for more
@@ -81,7 +77,7 @@ pub fn run(home: &Home, args: Replay, flags: Config, json: bool) -> Result<ExitC
             .take_while(|it| args.check && it.event.input().is_none());
         source.records.truncate(to as usize + rest.count());
     }
-    let policy = Policy::of(args.policy.as_deref(), args.autonomy, flags)?;
+    let policy = Policy::of(args.policy.as_deref(), flags)?;
     if let Some(file) = &args.html {
         if policy.is_some() {
             return Err(Failure::usage(

@@ -4,8 +4,8 @@ use flynn_core::{Action, Event, Mission, Record};
 use flynn_replay::{Difference, Finding, Turn};
 use serde_json::{Value, json};
 
-use super::policy::Policy;
 use crate::failure::Failure;
+use crate::policy::Policy;
 use crate::progress;
 use crate::summary::row;
 use crate::terminal::one_line;

@@ -1,0 +1,111 @@
+//! The library's front door, and how a golden's settings meet today's.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use flynn_agent::{Agent, Config, Rehearsal};
+use flynn_core::{ModelSpec, Record, Settings};
+
+use crate::folder::Folder;
+use crate::wording::Wording;
+use crate::{Error, Fixture, places, play};
+
+type Policy = dyn Fn(&mut Settings) + Send + Sync;
+
+/// A folder of goldens, and the agent that they test.
+#[derive(Clone)]
+pub struct Goldens {
+    pub(crate) folder: Folder,
+    pub(crate) agent: Agent,
+    pub(crate) flags: Config,
+    pub(crate) policy: Option<Arc<Policy>>,
+    pub(crate) only: Vec<String>,
+}
+
+/// How much of a run is real.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// None of it. Every decision is compared.
+    Recorded,
+    /// The tools and the check, in the sandbox, on a copy of the starting files. Verdicts and final files are compared.
+    LiveTools,
+    /// The model too, which costs what it costs.
+    LiveModel {
+        /// How often each golden is run.
+        runs: u32,
+        /// The share of those, in percent, that must end as the recording did.
+        at_least: u8,
+    },
+}
+
+impl Goldens {
+    /// The goldens in `folder`, for an agent with the defaults.
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        let (agent, flags) = (Agent::new(Config::default()), Config::default());
+        Self { folder: Folder(folder.into()), agent, flags, policy: None, only: Vec::new() }
+    }
+
+    /// Tests this agent: its config, prompts and tools. What a golden's run asked for itself wins over that config.
+    pub fn agent(self, agent: Agent) -> Self {
+        Self { agent, ..self }
+    }
+
+    /// Sets what wins over every golden's own settings.
+    pub fn flags(self, flags: Config) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Changes the settings last of all, in [`Mode::Recorded`].
+    pub fn policy(self, policy: impl Fn(&mut Settings) + Send + Sync + 'static) -> Self {
+        Self { policy: Some(Arc::new(policy)), ..self }
+    }
+
+    /// Takes only the goldens with these names; with none, all.
+    pub fn only(self, only: Vec<String>) -> Self {
+        Self { only, ..self }
+    }
+
+    /// The events that one recording gives today, as far as it has answers.
+    pub fn play(&self, fixture: &Fixture) -> Result<Vec<Record>, Error> {
+        Ok(play::play(self, fixture)?.records)
+    }
+
+    /// Today's config, between the golden's two layers.
+    pub(crate) fn config(&self, fixture: &Fixture) -> Result<Config, Error> {
+        Ok(fixture.flags.config()?.or(self.agent.config().clone().or(fixture.config.config()?)))
+    }
+
+    /// The same with the stand-ins for the folders that the run could write.
+    pub(crate) fn played_config(&self, fixture: &Fixture) -> Result<Config, Error> {
+        let extras = (0..fixture.extra_folders.into()).map(|index| places::extra(index).into());
+        Ok(Config { allow_write: extras.collect(), ..self.config(fixture)? })
+    }
+
+    /// A recording's replies are its own model's, whichever one the config names today.
+    pub(crate) fn rehearse(&self, config: &Config, model: &ModelSpec) -> Result<Rehearsal, Error> {
+        let mut config = self.flags.clone().or(without_model(config.clone()));
+        if config.model.is_none() && config.price.or(model.price).is_none() {
+            config.max_cost = None;
+        }
+        let mut rehearsal =
+            self.agent.configured(config).rehearse(model.clone(), places::nowhere())?;
+        self.policy.iter().for_each(|policy| policy(&mut rehearsal.settings));
+        Ok(rehearsal)
+    }
+
+    pub(crate) fn project(&self) -> PathBuf {
+        self.flags.cwd.clone().or(self.agent.config().cwd.clone()).unwrap_or(".".into())
+    }
+
+    /// Of every prompt and tool, whichever of them a run is offered.
+    pub(crate) fn wording(&self) -> Result<Wording, Error> {
+        let agent =
+            self.agent.configured(Config { cwd: Some(self.project()), ..Config::default() });
+        Ok(Wording::of(&agent.rehearse(ModelSpec::default(), places::nowhere())?.settings))
+    }
+}
+
+pub(crate) fn without_model(config: Config) -> Config {
+    let (model, price, context_window, max_output) = Default::default();
+    Config { model, price, context_window, max_output, ..config }
+}
