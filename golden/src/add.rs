@@ -43,6 +43,8 @@ pub struct Added {
     pub has_files: bool,
     /// The commit that those start from.
     pub commit: Option<String>,
+    /// The settings in which it differs from today's config, and which will win over that.
+    pub flags: String,
     /// The places where a secret was taken out.
     pub secrets_removed: usize,
     /// Whether today's rules decide it otherwise than it went. The transcript has today's.
@@ -53,7 +55,8 @@ impl Goldens {
     /// Records a run that has stopped. Machine paths, times, outputs and secrets stay out.
     pub fn add(&self, log: &dyn Log, run: RunId, adding: &Adding) -> Result<Added, Error> {
         let records = stopped_run(log, run)?;
-        let trees = Trees::of(log, &records)?.filter(|_| adding.keep != Keep::None);
+        let trees =
+            Trees::of(log, &records, Some(&self.folder.0))?.filter(|_| adding.keep != Keep::None);
         let scrubber = scrubber(&records, log)?;
         let mut fixture = self.fixture(&records, &scrubber)?;
         let name = adding.name.clone().unwrap_or_else(|| name_for(&fixture.goal));
@@ -85,6 +88,7 @@ impl Goldens {
         Ok(Added {
             name,
             paths: [entry.fixture, entry.transcript],
+            flags: fixture.flags.to_string(),
             has_files: fixture.files.is_some(),
             commit: fixture.files.and_then(|files| files.commit),
             secrets_removed: scrubber.removed(),
@@ -176,7 +180,11 @@ pub(crate) fn scrubber(records: &[Record], log: &dyn Log) -> Result<Scrubber, Er
         }
     }
     if let Some(archive) = log.archive() {
-        files::private_contents(archive, &Timeline::of(records)?, |it| secrets.learn_file(it))?;
+        let timeline = Timeline::of(records)?;
+        files::private_contents(archive, &timeline, |it| secrets.learn_file(it))?;
+        if let Some(mut forget) = secrets.forgetting_words() {
+            files::public_contents(archive, &timeline, &mut forget)?;
+        }
     }
     Scrubber::new(Paths::new(places::stand_ins(&places, &extra_folders(records)))?, secrets)
 }

@@ -1,13 +1,18 @@
 //! Checking and updating every golden of a folder, on all cores.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+
+use flynn_replay::words::{inert, one_line};
 
 use crate::diff::{first_difference, first_file_difference};
 use crate::folder::Entry;
 use crate::play::play;
 use crate::transcript::{self, transcript, verdicts};
 use crate::{Case, Error, Fixture, Goldens, Mode, Report, Verdict, live};
+
+const CHECK_LINES: usize = 8;
 
 impl Goldens {
     /// Compares each golden with what happens today. It writes nothing into the folder.
@@ -32,7 +37,12 @@ impl Goldens {
 
     fn reworded(&self) -> Result<Vec<String>, Error> {
         let today = self.wording()?;
-        Ok(self.folder.wording()?.map(|locked| today.changes_since(&locked)).unwrap_or_default())
+        Ok(self
+            .folder
+            .wording()?
+            .map_or(vec!["unknown, for want of prompts.lock".into()], |locked| {
+                today.changes_since(&locked)
+            }))
     }
 
     fn chosen(&self) -> Result<Vec<Entry>, Error> {
@@ -101,9 +111,11 @@ impl Goldens {
             case.ends(Verdict::Skipped, why.into());
             return Ok(());
         }
-        let today = match mode {
-            Mode::Recorded => None,
-            Mode::LiveTools => Some(live::with_tools(self, &fixture)?),
+        let (today, output) = match mode {
+            Mode::Recorded => (None, String::new()),
+            Mode::LiveTools => {
+                live::with_tools(self, &fixture).map(|(it, said)| (Some(it), said))?
+            }
             Mode::LiveModel { runs, at_least } => {
                 return live::with_model(self, &fixture, &expected, runs, at_least, case);
             }
@@ -114,29 +126,55 @@ impl Goldens {
         if let Some((line, diff)) = first_difference(&expected, &lines) {
             (case.line, case.diff) = (Some(line), diff);
         }
-        let end =
-            |it: &Fixture| it.files.as_ref().map(|files| files.end.clone()).unwrap_or_default();
-        let files =
-            today.as_ref().and_then(|today| first_file_difference(&end(&fixture), &end(today)));
-        let same_verdicts = verdicts(&expected).eq(verdicts(&lines));
-
-        if let Some(what) = played.missing {
-            case.ends(Verdict::NeedsRecording, format!("it needs {what}"));
-            return Ok(());
-        } else if today.is_some() && !same_verdicts || today.is_none() && case.line.is_some() {
-            case.ends(Verdict::Changed, change(&expected, &lines));
-        } else if let Some(diff) = files {
-            (case.line, case.diff) = (None, diff);
-            case.ends(Verdict::Changed, "the run leaves other files".into());
-        } else {
-            (case.line, case.diff) = Default::default();
+        match (&today, &played.missing) {
+            (Some(today), _) => compare_live(case, [&fixture, today], [&expected, &lines], &output),
+            (None, Some(what)) => case.ends(Verdict::NeedsRecording, format!("it needs {what}")),
+            (None, None) if case.line.is_some() => {
+                case.ends(Verdict::Changed, change(&expected, &lines))
+            }
+            (None, None) => {}
         }
-        if accept && case.verdict == Verdict::Changed {
-            today.iter().try_for_each(|today| entry.set_fixture(today))?;
-            entry.set_transcript(&lines)?;
-            case.verdict = Verdict::Updated;
+        match played.missing {
+            _ if !accept || case.message.is_empty() => {}
+            Some(what) => case.ends(Verdict::NeedsRecording, format!("it needs {what}")),
+            None => {
+                today.iter().try_for_each(|today| entry.set_fixture(today))?;
+                entry.set_transcript(&lines)?;
+                case.verdict = Verdict::Updated;
+            }
         }
         Ok(())
+    }
+}
+
+/// Each pair is as recorded, and as today.
+fn compare_live(
+    case: &mut Case,
+    fixtures: [&Fixture; 2],
+    [expected, lines]: [&[String]; 2],
+    output: &str,
+) {
+    let [old, new] = fixtures.map(|it| it.files.as_ref().map_or("", |files| &files.end));
+    // Reads that run together end in any order.
+    let in_any_order = |lines: &[String]| BTreeSet::from_iter(lines.to_vec());
+    if !verdicts(expected).eq(verdicts(lines)) {
+        let parting = verdicts(lines).zip(verdicts(expected)).find(|(new, old)| new != old);
+        let fails = parting.is_some_and(|(new, _)| new == transcript::CHECK_FAILS);
+        let last: Vec<_> = output.lines().rev().filter(|_| fails).take(CHECK_LINES).collect();
+        last.iter()
+            .rev()
+            .for_each(|line| case.diff += &format!("\n| {}", inert(&one_line(line, 200))));
+        case.ends(
+            Verdict::Changed,
+            if fails { "the check now fails".into() } else { change(expected, lines) },
+        );
+    } else if let Some(diff) = first_file_difference(old, new) {
+        (case.line, case.diff) = (None, diff);
+        case.ends(Verdict::Changed, "the run leaves other files".into());
+    } else if in_any_order(expected) != in_any_order(lines) {
+        case.ends(Verdict::Passed, "checks and files are the same, but a call is not".into());
+    } else {
+        (case.line, case.diff) = Default::default();
     }
 }
 

@@ -44,7 +44,12 @@ fn side(sign: char, lines: &[&str], range: Range<usize>) -> String {
 pub(crate) fn first_file_difference(old: &str, new: &str) -> Option<String> {
     // Context is left out: it was not the run's to write, and may have been scrubbed on one side only.
     let [old, new] = [old, new].map(|patch| {
-        let is_own = |line: &&str| ![" ", "--- ", "+++ "].iter().any(|it| line.starts_with(it));
+        let mut in_header = false;
+        let is_own = |line: &&str| {
+            in_header = line.starts_with("diff --git ") || in_header && !line.starts_with("@@");
+            !(line.starts_with(' ')
+                || in_header && (line.starts_with("--- ") || line.starts_with("+++ ")))
+        };
         Vec::from_iter(patch.split('\n').filter(is_own))
     });
     let (line, diff) = first_difference(&old, &new)?;

@@ -14,13 +14,14 @@ use flynn_workspace::repository_top;
 
 use crate::fixture::Files;
 use crate::scrub::Scrubber;
-use crate::{Error, Goldens};
+use crate::{Error, Goldens, folder};
 
 const GIT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Secrets live in small files.
 const MOST_PRIVATE_BYTES: u64 = 64 << 10;
-/// The same files, whatever the user's git would do to them or run for them.
-const PLAIN_GIT: &str = "-c core.autocrlf=false -c core.eol=lf -c core.hooksPath=/dev/null";
+/// The same files and commits, whatever the user's git would do to them or run for them.
+const PLAIN_GIT: &str = "-c core.autocrlf=false -c core.eol=lf -c core.hooksPath=/dev/null \
+    -c commit.gpgsign=false -c user.name=flynn -c user.email=flynn@example.invalid";
 
 /// How a golden keeps the files that its run began with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,11 +42,22 @@ pub(crate) struct Trees<'a> {
     timeline: Timeline,
     first: ObjectId,
     last: ObjectId,
+    /// The folder of goldens, where that is within the project.
+    goldens: Option<PathBuf>,
 }
 
 impl<'a> Trees<'a> {
-    pub fn of(log: &'a dyn Log, records: &[Record]) -> Result<Option<Self>, Error> {
+    pub fn of(
+        log: &'a dyn Log,
+        records: &[Record],
+        goldens: Option<&Path>,
+    ) -> Result<Option<Self>, Error> {
         let timeline = Timeline::of(records)?;
+        let goldens = goldens.and_then(|folder| folder.canonicalize().ok()).and_then(|folder| {
+            timeline
+                .projects()
+                .find_map(|project| Some(folder.strip_prefix(project).ok()?.to_owned()))
+        });
         let span = timeline.moments().first().map(|it| it.after).zip(timeline.span());
         Ok(span.zip(log.archive()).map(|((first, (_, last)), objects)| Self {
             log,
@@ -53,6 +65,7 @@ impl<'a> Trees<'a> {
             timeline,
             first,
             last,
+            goldens,
         }))
     }
 
@@ -62,21 +75,38 @@ impl<'a> Trees<'a> {
         secrets.learn_tree(self.objects, self.first)?;
         let mut changes = flynn_tree::changes(self.objects, self.first, self.last)?;
         secrets.hide(&mut changes);
-        patch(self.objects, changes, scrubber)
+        self.patch(changes, scrubber)
+    }
+
+    fn patch(&self, mut changes: Vec<Change>, scrubber: &Scrubber) -> Result<String, Error> {
+        // Each golden would hold all those before it. Python's caches hold the time.
+        changes.retain(|Change { path, .. }| {
+            let is_golden = path.parent() == self.goldens.as_deref() && folder::is_own_file(path);
+            !is_golden && path.iter().all(|name| name != "__pycache__")
+        });
+        for node in changes.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]) {
+            if let Some(Node::Link { target, .. }) = node {
+                *target = scrubber.text(&String::from_utf8_lossy(target)).into();
+            }
+        }
+        Ok(flynn_tree::text_patch(&scrubber.over(self.objects), &changes)?)
     }
 }
 
-fn patch(
+/// Visits the ordinary files that a run began with.
+pub(crate) fn public_contents(
     objects: &dyn Objects,
-    mut changes: Vec<Change>,
-    scrubber: &Scrubber,
-) -> Result<String, Error> {
-    for node in changes.iter_mut().flat_map(|it| [&mut it.before, &mut it.after]) {
-        if let Some(Node::Link { target, .. }) = node {
-            *target = scrubber.text(&String::from_utf8_lossy(target)).into();
+    timeline: &Timeline,
+    mut visit: impl FnMut(&[u8]),
+) -> Result<(), Error> {
+    let objects = InMemory::over(objects);
+    let Some(first) = timeline.moments().first() else { return Ok(()) };
+    for change in flynn_tree::changes(&objects, Listing::default().save(&objects)?, first.after)? {
+        if let Some(Node::File { content, private: false, .. }) = change.after {
+            visit(&objects.get(content)?);
         }
     }
-    Ok(flynn_tree::text_patch(&scrubber.over(objects), &changes)?)
+    Ok(())
 }
 
 /// Visits each version of the ignored and secret files that a run had.
@@ -121,11 +151,13 @@ pub(crate) fn record(
     let borrowed = omitted.iter().filter(|(_, why)| {
         matches!(why, Omission::Dependencies | Omission::TooLarge | Omission::OverLimit)
     });
+    let branch = head(&omitted).and_then(|head| Some(head.split_once(' ')?.0.to_owned()));
     Ok(Files {
+        branch: branch.filter(|_| commit.is_some()),
         commit,
         folder,
         borrows: borrowed.map(|(path, _)| path.to_string_lossy().into()).collect(),
-        start: patch(&objects, flynn_tree::changes(&objects, tree, trees.first)?, scrubber)?,
+        start: trees.patch(flynn_tree::changes(&objects, tree, trees.first)?, scrubber)?,
         end: trees.end(scrubber)?,
     })
 }
@@ -139,12 +171,11 @@ fn commit_tree(
     omitted: &[(PathBuf, Omission)],
 ) -> Result<Option<(String, String, ObjectId)>, Error> {
     let Some(top) = repository(goldens) else { return Ok(None) };
-    let head = omitted.iter().find_map(|(path, why)| match why {
-        Omission::Git { head } if path == ".git" => head.rsplit(' ').next(),
-        _ => None,
-    });
     let project = Path::new(trees.timeline.projects().next().unwrap_or_default());
-    let (revision, folder) = match (head, project.strip_prefix(&top)) {
+    let (revision, folder) = match (
+        head(omitted).and_then(|head| head.rsplit(' ').next()),
+        project.strip_prefix(&top),
+    ) {
         (Some(head), _) => (head, Path::new("")),
         (None, Ok(folder)) => ("HEAD", folder),
         (None, Err(_)) => return Ok(None),
@@ -156,11 +187,19 @@ fn commit_tree(
     let Some(commit) = found.ok().and_then(|it| it.lines().last().map(String::from)) else {
         return Ok(None);
     };
-    scratch.check_out(&goldens.agent, &top, &commit)?;
+    scratch.check_out(&goldens.agent, &top, &commit, None)?;
     let copy = scratch.top().join(folder);
     fs::create_dir_all(&copy).map_err(Error::files)?;
     let tree = flynn_agent::snapshot(trees.log, run, real_folder(&copy)?.as_ref())?;
     Ok(Some((commit, folder.to_string_lossy().into(), tree)))
+}
+
+/// The branch and commit that the project had checked out.
+fn head(omitted: &[(PathBuf, Omission)]) -> Option<&str> {
+    omitted.iter().find_map(|(path, why)| match why {
+        Omission::Git { head } if path == ".git" => Some(head.as_str()),
+        _ => None,
+    })
 }
 
 /// The top of the repository that holds the goldens, or will.
@@ -217,7 +256,7 @@ impl Scratch {
                         "it starts from commit {commit}, but is not in a git repository"
                     ))
                 })?;
-                self.check_out(&goldens.agent, &top, commit)?;
+                self.check_out(&goldens.agent, &top, commit, files.branch.as_deref())?;
                 top.join(&files.folder).components().collect()
             }
             None => PathBuf::from(real_folder(&goldens.project())?),
@@ -241,30 +280,28 @@ impl Scratch {
             return Err(Error::Invalid(format!("`{}` is a link", files.folder)));
         }
         fs::create_dir_all(&copy).map_err(Error::files)?;
-        let borrows: Vec<_> = files
-            .borrows
-            .iter()
-            .map(|path| {
-                let is_folder = original.join(path).is_dir();
-                (
-                    PathBuf::from(path),
-                    if is_folder { Omission::Dependencies } else { Omission::TooLarge },
-                )
-            })
-            .collect();
+        let lendable = |path: &String| match original.join(path).symlink_metadata().ok()? {
+            found if found.is_dir() => Some((PathBuf::from(path), Omission::Dependencies)),
+            found => (found.len() > MOST_PRIVATE_BYTES).then(|| (path.into(), Omission::TooLarge)),
+        };
+        let borrows: Vec<_> = files.borrows.iter().filter_map(lendable).collect();
         flynn_workspace::lend(&original, &copy, &borrows).map_err(Error::files)?;
-        let except = files
-            .borrows
+        let except = borrows
             .iter()
-            .map(String::as_str)
-            .chain([".git"])
-            .map(|it| original.join(it))
+            .map(|(path, _)| original.join(path))
+            .chain([original.join(".git")])
             .collect();
         Ok((files.commit.is_some() || !borrows.is_empty())
             .then_some(Veil { folder: original, except }))
     }
 
-    fn check_out(&self, agent: &Agent, repository: &Path, commit: &str) -> Result<(), Error> {
+    fn check_out(
+        &self,
+        agent: &Agent,
+        repository: &Path,
+        commit: &str,
+        branch: Option<&str>,
+    ) -> Result<(), Error> {
         if commit.is_empty() || !commit.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             return Err(Error::Invalid(format!("`{commit}` is not the hash of a commit")));
         }
@@ -272,7 +309,11 @@ impl Scratch {
             format!("clone -q --shared --no-checkout {PLAIN_GIT} -- {} .", quote(repository)?);
         self.git(agent, &clone)?
             .map_err(|said| Error::Files(format!("cannot copy the repository: {said}")))?;
-        self.git(agent, &format!("checkout -q --detach {commit}"))?.map(drop).map_err(|said| {
+        // The run's commands may name any branch.
+        _ = self.git(agent, "fetch -q --update-head-ok origin '+refs/heads/*:refs/heads/*'")?;
+        let onto = branch
+            .map_or(Ok("--detach".into()), |name| quote(name).map(|name| format!("-B {name}")))?;
+        self.git(agent, &format!("checkout -q -f {onto} {commit}"))?.map(drop).map_err(|said| {
             Error::Files(format!(
                 "cannot check out commit {commit}; fetch the whole history, or add the golden with --files whole: {said}"
             ))

@@ -147,6 +147,7 @@ pub(crate) struct Restart {
 pub(crate) struct Files {
     /// Of the repository that holds the golden. Without one, `start` has every file.
     pub commit: Option<String>,
+    pub branch: Option<String>,
     /// The project's place in that repository.
     #[serde(skip_serializing_if = "is_default")]
     pub folder: String,

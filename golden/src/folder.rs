@@ -105,3 +105,8 @@ fn write(path: &Path, text: &str) -> Result<(), Error> {
     };
     replace().map_err(|cause| Error::Files(format!("cannot write {}: {cause}", path.display())))
 }
+
+/// Whether a file in the folder is of a kind that goldens are kept in.
+pub(crate) fn is_own_file(path: &Path) -> bool {
+    path.ends_with(WORDING) || path.extension().is_some_and(|it| it == "toml" || it == "txt")
+}

@@ -37,27 +37,32 @@ pub(crate) fn reason_to_skip(
 }
 
 /// The golden as it comes out with today's tools. If the run outlasts its replies, it ends there.
-pub(crate) fn with_tools(goldens: &Goldens, fixture: &Fixture) -> Result<Fixture, Error> {
+/// Also gives the output of its last check.
+pub(crate) fn with_tools(goldens: &Goldens, fixture: &Fixture) -> Result<(Fixture, String), Error> {
     let stage = Stage::new(goldens, fixture)?;
     let log = stage.own_log()?;
     let spec = fixture.model.spec();
-    let mut config = goldens.flags.clone().or(Config {
-        price: spec.price,
+    let config = Config {
+        price: goldens.flags.price.or(spec.price),
         context_window: spec.context_window,
         max_output: Some(spec.max_output),
         ..without_model(goldens.config(&stage.fixture)?)
-    });
-    config.max_cost = config.price.and(config.max_cost);
+    };
 
     let replies = Mutex::new(stage.fixture.replies().cloned().collect());
     let temp = Arc::new(Mutex::new(String::new()));
     let model = Recorded { name: fixture.model.id.clone(), replies, temp: temp.clone() };
     let agent = goldens.agent.clone().log(log.clone()).model(model);
-    let ended = stage.run(&agent, config, &temp)?;
+    let own = Config { autonomy: goldens.agent.config().autonomy, ..Config::default() };
+    let overrule = |asked| {
+        let config = goldens.flags.clone().or(own.clone().or(asked));
+        Config { max_cost: goldens.flags.price.or(spec.price).and(config.max_cost), ..config }
+    };
+    let ended = stage.run(&agent, config, &overrule, &temp)?;
 
     let records = stopped_run(&*log, ended.run)?;
     let scrubber = scrubber(&records, &*log)?;
-    let mut steps = goldens.fixture(&records, &scrubber)?.steps;
+    let Fixture { mut steps, flags, config, .. } = goldens.fixture(&records, &scrubber)?;
     // Put back what was changed for the live run, and take out the fault that stood for no reply.
     let mut recorded = fixture.replies();
     let mut restarts = fixture.steps.iter().filter(|step| matches!(step, Step::Resume(_)));
@@ -71,9 +76,14 @@ pub(crate) fn with_tools(goldens: &Goldens, fixture: &Fixture) -> Result<Fixture
     });
     let known = known.count();
     steps.truncate(known);
-    let end = Trees::of(&*log, &records)?.map(|trees| trees.end(&scrubber)).transpose()?;
+    let end = Trees::of(&*log, &records, None)?.map(|trees| trees.end(&scrubber)).transpose()?;
     let files = Files { end: end.unwrap_or_default(), ..stage.files.clone() };
-    Ok(Fixture { steps, files: Some(files), ..fixture.clone() })
+    let output = ended.mission.last_check().map(|check| scrubber.text(&check.output));
+    let mut today = Fixture { steps, files: Some(files), ..fixture.clone() };
+    if flags.verify().or(config.verify()) != fixture.flags.verify().or(fixture.config.verify()) {
+        (today.flags, today.config) = (flags, config);
+    }
+    Ok((today, output.unwrap_or_default()))
 }
 
 /// With what today's disk made of its calls.
@@ -100,16 +110,22 @@ pub(crate) fn with_model(
         // The agent's own log keeps the runs that were paid for.
         let own = Some(goldens.agent.records_in().clone()).filter(|log| log.archive().is_some());
         let log = own.map_or_else(|| stage.own_log(), Ok)?;
-        let mut config = goldens.flags.clone().or(goldens.config(&stage.fixture)?);
-        config.model.get_or_insert_with(|| fixture.model.id.clone());
-        let ended =
-            stage.run(&goldens.agent.clone().log(log.clone()), config, &Mutex::default())?;
+        let own = paying_terms(goldens, fixture)?;
+        let overrule = |asked| own.clone().or(Config { max_cost: None, max_tokens: None, ..asked });
+        let config = goldens.config(&stage.fixture)?;
+        let ended = stage.run(
+            &goldens.agent.clone().log(log.clone()),
+            config,
+            &overrule,
+            &Mutex::default(),
+        )?;
 
         let passed = match ended.status {
             Status::Verified => true,
             Status::Unverified if transcript::status(expected) == Some("unverified") => {
                 let records = stopped_run(&*log, ended.run)?;
-                let end = Trees::of(&*log, &records)?.map(|it| it.end(&scrubber(&records, &*log)?));
+                let end =
+                    Trees::of(&*log, &records, None)?.map(|it| it.end(&scrubber(&records, &*log)?));
                 first_file_difference(&stage.files.end, &end.transpose()?.unwrap_or_default())
                     .is_none()
             }
@@ -132,6 +148,26 @@ pub(crate) fn with_model(
     let verdict = if is_enough { Verdict::Passed } else { Verdict::Changed };
     case.ends(verdict, report::tally(case.trials.iter()));
     Ok(())
+}
+
+/// What a golden has no say in when money is spent: the ceilings, and a model or autonomy that the config sets.
+fn paying_terms(goldens: &Goldens, fixture: &Fixture) -> Result<Config, Error> {
+    let (all, recorded) =
+        (goldens.flags.clone().or(goldens.agent.config().clone()), fixture.model.spec());
+    let Config { model, price, max_cost, max_tokens, autonomy, .. } = all.clone();
+    let model = model.or(Some(recorded.id()));
+    let mut terms =
+        Config { model, price, max_cost, max_tokens, autonomy, ..goldens.flags.clone() };
+    let unbounded = Config { model: terms.model.clone(), max_cost: None, ..all };
+    let today = goldens.agent.configured(unbounded).rehearse(recorded.clone(), places::nowhere());
+    // Its price serves where no other is known, but then the bound in tokens stays.
+    if let Ok(today) = today
+        && today.settings.model.price.is_none()
+        && today.settings.model.id() == recorded.id()
+    {
+        (terms.price, terms.max_tokens) = (recorded.price, today.settings.ceiling.tokens);
+    }
+    Ok(terms)
 }
 
 /// A golden's starting files, and the golden with their paths in it.
@@ -168,15 +204,20 @@ impl<'a> Stage<'a> {
         Ok(Arc::new(Store::open(&self.scratch.folder("home")?.join("store"))?))
     }
 
-    /// Runs the goal and each resume. `temp` is set to the run's temp folder before it starts.
+    /// Runs the goal and each resume, under what `overrule` makes of their settings. `temp` is set to the run's temp folder before it starts.
     fn run(
         &self,
         agent: &Agent,
         config: Config,
+        overrule: &dyn Fn(Config) -> Config,
         temp: &Mutex<String>,
     ) -> Result<flynn_agent::Report, Error> {
-        let config = Config {
+        let here = |config: Config| Config {
             cwd: Some(self.scratch.project(self.files)),
+            ..overrule(config)
+        };
+        let config = here(config);
+        let config = Config {
             allow_write: self.extras.iter().map(Into::into).collect(),
             snapshots: Some(true),
             ..config
@@ -187,7 +228,7 @@ impl<'a> Stage<'a> {
         temp.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&folder);
         let resume = |ended: flynn_agent::Report, step: &Step| match step {
             Step::Resume(Restart { message, flags, .. }) => {
-                Ok(agent.resume(ended.run, message.as_deref(), flags.config()?)?.wait()?)
+                Ok(agent.resume(ended.run, message.as_deref(), here(flags.config()?))?.wait()?)
             }
             _ => Ok(ended),
         };

@@ -34,6 +34,8 @@ struct Player<'a> {
     goldens: &'a Goldens,
     /// What the golden and today's config ask for, before any flags.
     config: Config,
+    /// The command that the recorded checks ran.
+    checked: Option<String>,
     model: ModelSpec,
     rehearsal: Rehearsal,
     mission: Mission,
@@ -53,7 +55,9 @@ pub(crate) fn play(goldens: &Goldens, fixture: &Fixture) -> Result<Played, Error
     let rehearsal = goldens.rehearse(&config, &model)?;
     let settings = Arc::new(rehearsal.settings.clone());
     let (mission, now, open, records) = Default::default();
-    let mut player = Player { goldens, config, model, rehearsal, mission, now, open, records };
+    let checked = fixture.flags.config()?.or(fixture.config.config()?).verify;
+    let mut player =
+        Player { goldens, config, checked, model, rehearsal, mission, now, open, records };
     player.feed(Input::Start { objective: fixture.goal.as_str().into(), settings, seed: 0 });
     match player.play(&fixture.steps) {
         Ok(()) => Ok(Played { records: player.records, missing: None }),
@@ -143,6 +147,7 @@ impl Player<'_> {
     }
 
     fn change_terms(&mut self, restart: &Restart) -> Result<(), Error> {
+        self.checked = restart.flags.config()?.verify.or(self.checked.take());
         self.config = restart.flags.config()?.or(self.config.clone());
         restart.model.iter().for_each(|model| self.model = model.spec());
         self.rehearsal = self.goldens.rehearse(&self.config, &self.model)?;
@@ -203,6 +208,12 @@ impl Player<'_> {
                 assessments: reply.calls.iter().map(|call| self.assess(call)).collect(),
             }),
             (_, Step::Result(answer)) => Some(Outcome::Tool(self.output(answer))),
+            (_, Step::Check(_))
+                if self.mission.settings().check.as_ref().map(|it| &it.command)
+                    != self.checked.as_ref() =>
+            {
+                return Err(Halt::Missing("the result of another check than was recorded".into()));
+            }
             (_, Step::Check(answer)) => Some(Outcome::Check(check_report(answer))),
             _ => None,
         })

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
 
 use crate::Error;
 
 /// Anything shorter would turn up by chance.
 const LEAST_BYTES: usize = 8;
-const SECRET_WORDS: [&str; 10] = [
+const SECRET_WORDS: [&str; 11] = [
     "auth",
     "credential",
     "credentials",
@@ -18,20 +19,23 @@ const SECRET_WORDS: [&str; 10] = [
     "passphrase",
     "passwd",
     "password",
+    "pwd",
     "secret",
     "token",
 ];
 
-/// In each alternative, the one group is the secret.
+/// In each alternative, the one group is the secret. A plain word for a local server's password is a sample.
 const SHAPES: &str = r"(?x-u)
     \b( sk-[\w-]{20,} | [sr]k_live_\w{16,} | gh[pousr]_\w{30,} | github_pat_\w{30,}
       | glpat-[\w-]{20,} | xox[abprs]-[\w-]{10,} | (?:AKIA|ASIA)[0-9A-Z]{16} | AIza[\w-]{35}
       | npm_[[:alnum:]]{36} | hf_[[:alnum:]]{30,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} )
   | -----BEGIN[A-Z\ ]*PRIVATE\ KEY-----\s*([[:alnum:]+/=][[:alnum:]+/=\s\\]{30,}[[:alnum:]+/=])
   | \bBearer\ ([\w.~+/=-]{16,})
-  | ://[^/\s:@]+:([^/\s@$\{]+)@";
-const ASSIGNMENT: &str =
-    r#"(?m-u)^\s*(?:export\ )?(?:["']?([\w./:-]+?)["']?\ *[=:]\ *)?["']?([^\r\n"']+?)["']?,?\s*$"#;
+  | ://[^/\s:@]+:([^/\s@$\{]*[^/\s@$\{[:alpha:]][^/\s@]*)@
+  | ://[^/\s:@]+:([[:alpha:]]+)@[\w-]+\.";
+/// A name, if there is one, and its value in either kind of quotes or none, before any comment.
+const ASSIGNMENT: &str = r#"(?mx-u) ^[\ \t]* (?:export\ )? (?: ["']? ([\w./:-]+?) ["']? \ *[=:]\ * )?
+    (?: "([^\r\n"]+)" | '([^\r\n']+)' | ([^\r\n]+?) ) [,;]? (?:[\ \t]+\#[^\n]*)? [\ \t\r]*$"#;
 
 pub(crate) struct Secrets {
     values: BTreeSet<Vec<u8>>,
@@ -69,6 +73,21 @@ impl Secrets {
         });
     }
 
+    /// A value such as `postgres` is no secret if the project's own files have that word. This takes
+    /// such a file. `None` if no value is a plain word.
+    pub fn forgetting_words(&mut self) -> Option<impl FnMut(&[u8])> {
+        let is_word = |value: &&Vec<u8>| {
+            value.iter().all(|it| it.is_ascii_alphabetic() || b"-_".contains(it))
+        };
+        let words: Vec<Vec<u8>> = self.values.iter().filter(is_word).cloned().collect();
+        let finder = AhoCorasick::new(&words).ok().filter(|_| !words.is_empty())?;
+        Some(move |file: &[u8]| {
+            finder
+                .find_overlapping_iter(file)
+                .for_each(|found| _ = self.values.remove(&words[found.pattern()]));
+        })
+    }
+
     pub fn values(&self) -> &BTreeSet<Vec<u8>> {
         &self.values
     }
@@ -81,7 +100,7 @@ impl Secrets {
     fn learn(&mut self, text: &[u8], is_secret: impl Fn(&str, &[u8]) -> bool) {
         let lines = self.assignment.captures_iter(text).filter_map(|groups| {
             let name = groups.get(1).map_or(&[][..], |name| name.as_bytes());
-            let value = groups.get(2)?.as_bytes();
+            let value = groups.iter().skip(2).flatten().next()?.as_bytes();
             is_secret(&String::from_utf8_lossy(name), value).then_some(value)
         });
         lines.collect::<Vec<_>>().into_iter().for_each(|value| self.add(value));

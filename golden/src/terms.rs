@@ -56,6 +56,10 @@ impl Terms {
         table.try_into().map_err(|error: toml::de::Error| Error::Invalid(error.message().into()))
     }
 
+    pub fn verify(&self) -> Option<&Value> {
+        self.0.get("verify")
+    }
+
     pub fn rewrite(&mut self, words: &dyn Fn(&str) -> String) {
         if let Some(Value::String(command)) = self.0.get_mut("verify") {
             *command = words(command);
@@ -115,4 +119,11 @@ const NANOS_PER_DOLLAR: f64 = Money::usd(1).0 as f64;
 
 fn dollars(money: Money) -> f64 {
     money.0 as f64 / NANOS_PER_DOLLAR
+}
+
+impl std::fmt::Display for Terms {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let terms = self.0.iter().map(|(key, value)| format!("{key} = {value}"));
+        f.write_str(&Vec::from_iter(terms).join(", "))
+    }
 }

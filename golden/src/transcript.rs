@@ -11,6 +11,7 @@ use flynn_replay::words::{counted, inert, one_line};
 const WIDTH: usize = 100;
 const NAMED_FILES: usize = 5;
 const CHECKED: &str = "the check ";
+pub(crate) const CHECK_FAILS: &str = "the check fails";
 const STOPPED: &str = "stop: ";
 
 /// The lines of a golden's `.txt` file, for the events that it [plays](crate::Goldens::play) to.
@@ -101,7 +102,7 @@ fn describe(
         }
         .into(),
         Event::CheckRecorded { passed: true, .. } => format!("{CHECKED}passes"),
-        Event::CheckRecorded { passed: false, .. } => format!("{CHECKED}fails"),
+        Event::CheckRecorded { passed: false, .. } => CHECK_FAILS.into(),
         Event::OutcomeRecorded(ending) => {
             let is_over_ceiling = ending.status == Status::OutOfBudget
                 && mission.tally().turns < mission.settings().limits.turns;

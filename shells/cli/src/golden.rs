@@ -1,6 +1,6 @@
 //! `flynn golden`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -144,6 +144,7 @@ pub fn run(home: Home, args: Golden, before: Flags, json: bool) -> Result<ExitCo
     if live_model.is_some() {
         agent = agent.log(Arc::new(home.open_store()?));
     }
+    _ = playing.junit.as_deref().and_then(Path::parent).map(std::fs::create_dir_all);
     let junit = playing.junit.map(|file| Output::create(&file, None, false, true)).transpose()?;
     let goldens = goldens.agent(agent).flags(flags).only(playing.names);
     let mode =
@@ -196,10 +197,16 @@ fn add_run(
         + &row("recording", &recording)
         + &row("transcript", &transcript)
         + &row("files", &files);
+    if !added.flags.is_empty() {
+        text += &row("its own", &terminal::one_line(&added.flags, 300));
+    }
     if added.secrets_removed > 0 {
         text += &row(
             "secrets",
-            &format!("taken out in {}", counted(added.secrets_removed as u64, "place")),
+            &format!(
+                "taken out in {}, where a live run will lack them",
+                counted(added.secrets_removed as u64, "place")
+            ),
         );
     }
     if added.differs {

@@ -112,7 +112,7 @@ fn no_secret_reaches_a_golden() {
     scene.write(
         ".env",
         format!(
-            "export DB_PASSWORD=\"{}\"\r\nOTHER={}\nMODE=development\n",
+            "export DB_PWD=\"{}\" # prod\r\nOTHER={}\nMODE=development\n",
             secrets[1], secrets[2]
         ),
     );
@@ -212,7 +212,7 @@ fn live_tools_run_on_a_copy_and_compare_checks_and_files() {
     scene.golden(&["check"]).exits(0);
 
     scene.write("node_modules/tool/stamp", "echo still broken");
-    scene.golden(&live).exits(1).prints("+ the check fails");
+    scene.golden(&live).exits(1).prints("changed at line 9: the check now fails");
     assert_eq!((scene.read("state"), scene.fake.requests().len()), (before, 2));
 }
 
@@ -309,4 +309,52 @@ fn a_golden_cannot_widen_a_run_or_pass_by_being_absent() {
     scene.golden(&["check"]).exits(1).prints("fix.txt is not there");
     scene.golden(&["add", "--last", "--name", "fix", "--replace", "--files", "none"]).exits(0);
     scene.golden(&["check", "--live-tools"]).exits(1).prints("skipped: it has no files");
+}
+
+#[test]
+fn a_golden_cannot_lift_the_limits_of_a_live_model() {
+    let scene = project([bash("true"), bash("echo fixed >> state"), Turn::text("Done.")]);
+    if !scene.commit() {
+        return;
+    }
+    let run = scene
+        .goal(&[&CHECK[..], &["--max-turns", "1", "--max-cost", "90", "--json"]].concat())
+        .id();
+    scene.run(&["resume", &run, "--max-turns", "50", "--max-cost", "500"]).exits(0);
+    scene.golden(&["add", &run]).exits(0).prints("max_cost = 90.0");
+
+    scene.golden(&["check", "--live-tools"]).exits(0);
+    scene.golden(&["check", "--live-tools", "--max-turns", "1"]).exits(1);
+    scene
+        .golden(&["check", "--live-model", "--max-cost", "0.0001"])
+        .exits(1)
+        .prints("out_of_budget");
+    scene.config("max_cost = 0.0001\n");
+    scene.golden(&["check", "--live-model"]).exits(1).prints("out_of_budget");
+    assert_eq!(scene.fake.requests().len(), 3);
+}
+
+#[test]
+fn a_fresh_golden_passes_live_and_holds_no_other() {
+    let work = "sed -i 's/= postgres$/= postgres # ok/' db.ini; git diff main --stat; git commit -qam Edit; echo '++ fixed' >> state";
+    let turns = [bash(work), Turn::text("Done.")];
+    let scene = project([turns.clone(), turns].concat());
+    scene.write("db.ini", "url = postgres://user:pass@localhost\ndriver = postgres\n");
+    scene.write(".gitignore", ".env\n");
+    scene.write(".env", "POSTGRES_PASSWORD=postgres\n");
+    if !scene.commit() {
+        return;
+    }
+    assert_eq!(scene.record("one", &CHECK)["secrets_removed"], 0);
+    scene.record("two", &CHECK);
+    assert!(!scene.read("goldens/two.toml").contains("one.toml"));
+    scene.sh("git checkout -qb other");
+    assert_eq!(scene.golden(&["check", "--live-tools"]).exits(0).stdout, "2 goldens: 2 passed\n");
+
+    scene
+        .golden(&["update", "--verify", "true"])
+        .exits(1)
+        .prints("another check than was recorded");
+    scene.replace("goldens/one.toml", "+++ fixed", "+++ other");
+    scene.golden(&["check", "--live-tools"]).exits(1).prints("other files");
 }
