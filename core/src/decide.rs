@@ -96,13 +96,13 @@ impl Deciding<'_> {
             Input::Restore(restoration) if started => self.emit(Event::FilesRestored(restoration)),
             Input::Steer(message) if working => self.emit(Event::RunSteered { message }),
             Input::Cancel if working && mission.halt.is_none() => self.emit(Event::RunCancelled {}),
-            Input::Answer { request, digest, approved }
+            Input::Answer { request, digest, consent }
                 if mission
                     .turn
                     .asked()
-                    .is_some_and(|asked| (asked.0, asked.1) == (request, &digest)) =>
+                    .is_some_and(|asked| (asked.0, &asked.1.digest) == (request, &digest)) =>
             {
-                self.emit(Event::ApprovalAnswered { request, digest, approved });
+                self.emit(Event::ApprovalAnswered { request, digest, consent });
             }
             Input::Wake if mission.wake_at().is_some_and(|at| at <= self.now) => {
                 self.emit(Event::RunWoke {});

@@ -7,8 +7,9 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Ceiling, Change, Charge, Containment, Grant, Intent, Limits, ModelSpec, Place, Reservation,
-    Response, Restoration, Settings, Snapshot, Text, Time, ToolOutput,
+    Blocked, Ceiling, Change, Charge, Consent, Containment, Grant, Intent, Limits, ModelSpec,
+    Place, Question, Reservation, Response, Restoration, Rules, Settings, Snapshot, Text, Time,
+    ToolOutput,
 };
 
 /// Numbers every model call, tool call and check of a run, admitted or not, from 1.
@@ -65,8 +66,8 @@ pub enum Input {
         request: u64,
         /// Its digest. An answer that names another call is ignored.
         digest: String,
-        /// Whether the call may run.
-        approved: bool,
+        /// Whether the call may run, and for how long that holds.
+        consent: Consent,
     },
     /// The time from [`Mission::wake_at`](crate::Mission::wake_at) has come.
     Wake,
@@ -107,10 +108,10 @@ pub enum Event {
     RunHalting { reason: String },
     /// A tool call of the latest reply waits for the user. The request's number is this event's `seq`.
     #[serde(rename = "approval.requested")]
-    ApprovalRequested { index: u32, digest: String },
+    ApprovalRequested(Question),
     /// See [`Input::Answer`].
     #[serde(rename = "approval.answered")]
-    ApprovalAnswered { request: u64, digest: String, approved: bool },
+    ApprovalAnswered { request: u64, digest: String, consent: Consent },
     /// A call was admitted. It may run once this is durable, and is stopped at `deadline`.
     #[serde(rename = "dispatch.start")]
     DispatchStart {
@@ -165,7 +166,7 @@ impl Event {
             Self::RunCancelled {} => "run.cancelled",
             Self::RunWoke {} => "run.woke",
             Self::RunHalting { .. } => "run.halting",
-            Self::ApprovalRequested { .. } => "approval.requested",
+            Self::ApprovalRequested(_) => "approval.requested",
             Self::ApprovalAnswered { .. } => "approval.answered",
             Self::DispatchStart { .. } => "dispatch.start",
             Self::DispatchRejected { .. } => "dispatch.rejected",
@@ -220,8 +221,8 @@ impl Event {
             Self::RunSteered { message } => Input::Steer(message.clone()),
             Self::RunCancelled {} => Input::Cancel,
             Self::RunWoke {} => Input::Wake,
-            Self::ApprovalAnswered { request, digest, approved } => {
-                Input::Answer { request: *request, digest: digest.clone(), approved: *approved }
+            Self::ApprovalAnswered { request, digest, consent } => {
+                Input::Answer { request: *request, digest: digest.clone(), consent: *consent }
             }
             Self::DispatchEnd { outcome: Outcome::Lost { .. }, .. } => return None,
             Self::DispatchEnd { call, outcome, .. } => Input::Done(*call, outcome.clone()),
@@ -244,6 +245,8 @@ pub struct Fork {
     pub place: Place,
     /// What it may do there.
     pub grant: Grant,
+    /// Its parent's, moved to its own folder, and with nothing approved.
+    pub rules: Rules,
     /// For its own ledger.
     pub ceiling: Ceiling,
     /// Another model than its parent's.
@@ -283,7 +286,7 @@ pub enum Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
-    /// It needs more than the grant gives.
+    /// It needs more than the grant gives, a rule denies it, or nobody is there to approve it.
     Denied,
     /// The user did not approve it.
     Declined,
@@ -319,6 +322,17 @@ pub enum Outcome {
     },
 }
 
+impl Outcome {
+    /// What a tool call or the check was kept from doing.
+    pub fn blocked(&self) -> Option<&Blocked> {
+        match self {
+            Self::Tool(output) => Some(&output.blocked),
+            Self::Check(report) => Some(&report.blocked),
+            Self::Model { .. } | Self::Lost { .. } => None,
+        }
+    }
+}
+
 /// What a tool made of a call to it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -340,6 +354,8 @@ pub struct CheckReport {
     pub altered: Vec<(String, Change)>,
     /// The workspace after it, if that changed.
     pub snapshot: Option<Snapshot>,
+    /// What it was kept from doing.
+    pub blocked: Blocked,
 }
 
 /// How the check's command ended.

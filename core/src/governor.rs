@@ -6,10 +6,11 @@ use alloc::vec::Vec;
 
 use sha2::{Digest, Sha256};
 
+use crate::approval::{Call, Doubts};
 use crate::turn::{Approval, Slot};
 use crate::{
-    Access, Assessment, Autonomy, CallId, Capability, Containment, Grant, Intent, Refusal,
-    Settings, Text, ToolUse,
+    Access, Assessment, CallId, Capability, Containment, Intent, OnApproval, Question, Refusal,
+    Risk, Rules, Settings, Text, ToolUse,
 };
 
 /// Proof that a call was admitted. Only this module makes one, and no effect is built without it.
@@ -49,21 +50,23 @@ impl Refused {
 /// What the governor says of a tool call that it does not refuse.
 pub(crate) enum Admission {
     Run(Permit, Intent),
-    /// The user must approve the call with this digest first.
-    Ask(String),
+    /// The user must approve it first.
+    Ask(Question),
 }
 
 pub(crate) fn admit_model(settings: &Settings, call: CallId) -> Result<Permit, Refused> {
-    admit(settings, call, [&Capability::Model(settings.model.id())], &Grant::default())
+    admit(settings, call, [&Capability::Model(settings.model.id())], &Rules::default())
 }
 
+/// The check is the user's own, so no rule for tool calls bears on it.
 pub(crate) fn admit_check(settings: &Settings, call: CallId) -> Result<Permit, Refused> {
-    admit(settings, call, [&Capability::Execute], &Grant::default())
+    admit(settings, call, [&Capability::Execute], &Rules::default())
 }
 
 pub(crate) fn admit_tool(
     settings: &Settings,
     call: CallId,
+    index: u32,
     slot: &Slot,
 ) -> Result<Admission, Refused> {
     let name = &slot.tool_use.name;
@@ -77,42 +80,63 @@ pub(crate) fn admit_tool(
         Assessment::Valid(intent) => intent,
     };
     let tool = Capability::Tool(name.clone());
-    let mut needs = [&tool].into_iter().chain(&intent.needs);
-    let mut permit = admit(settings, call, needs.clone(), &settings.ask)?;
+    let mut permit =
+        admit(settings, call, [&tool].into_iter().chain(&intent.needs), &settings.rules)?;
     if permit.access == Access::Read && !intent.read_only {
         permit.access = Access::Write;
     }
-    let beyond_autonomy = match settings.autonomy {
-        Autonomy::ReadOnly if permit.access != Access::Read => {
-            return Err(Refused::new(Refusal::Denied, "Denied: this run may only read."));
-        }
-        Autonomy::Ask => permit.access != Access::Read,
-        Autonomy::Edit => permit.access == Access::Execute,
-        Autonomy::ReadOnly | Autonomy::Auto => false,
-    };
-    match slot.approval {
+    let call = Call { tool, tier: Capability::Tier(permit.access), intent };
+    if let Some(why) = objection(settings, &call, permit.access) {
+        return Err(Refused::new(Refusal::Denied, format!("Denied: {why}.")));
+    }
+
+    let Doubts { concerns, saves } = match slot.approval {
         Approval::Declined => {
-            Err(Refused::new(Refusal::Declined, "Not run: the user declined it."))
+            return Err(Refused::new(Refusal::Declined, "Not run: the user declined it."));
         }
-        Approval::NotAsked | Approval::Asked { .. }
-            if beyond_autonomy || needs.any(|need| settings.ask.is_reached_by(need)) =>
-        {
-            Ok(Admission::Ask(digest(&slot.tool_use)))
+        Approval::Given => Doubts::default(),
+        Approval::NotAsked | Approval::Asked { .. } => Doubts::about(settings, &call),
+    };
+    match (concerns.first(), settings.on_approval) {
+        (None, _) => Ok(Admission::Run(permit, intent.clone())),
+        (Some(concern), OnApproval::Deny) => {
+            let message = format!("Denied: {concern}, and nobody is there to approve it.");
+            Err(Refused::new(Refusal::Denied, message))
         }
-        _ => Ok(Admission::Run(permit, intent.clone())),
+        (Some(_), OnApproval::Park) => {
+            Ok(Admission::Ask(Question { index, digest: digest(&slot.tool_use), concerns, saves }))
+        }
     }
 }
 
-/// `approvable` is what a person could allow besides the grant.
+/// Why a call is denied though the run has all that it needs. No approval lifts this.
+fn objection(settings: &Settings, call: &Call<'_>, access: Access) -> Option<String> {
+    let Intent { requests, parts, .. } = call.intent;
+    let is_broken = |rule: &&Capability| {
+        call.aspects().chain(requests).any(|need| rule.forbids(need))
+            || parts.iter().any(|part| rule.names(part))
+    };
+    let acts_outside = requests.iter().any(|it| !matches!(it, Capability::Read(_)))
+        || parts.iter().any(|part| part.risk == Some(Risk::Outward));
+    if let Some(rule) = settings.rules.deny.0.iter().find(is_broken) {
+        Some(format!("a rule forbids {rule}"))
+    } else if settings.autonomy.tiers().0.contains(&access) {
+        Some("this run may only read".into())
+    } else {
+        (settings.place.copy_of.is_some() && acts_outside)
+            .then(|| "this is a dry run, and the call would act outside it".into())
+    }
+}
+
 fn admit<'a>(
     settings: &Settings,
     call: CallId,
     needs: impl IntoIterator<Item = &'a Capability>,
-    approvable: &Grant,
+    rules: &Rules,
 ) -> Result<Permit, Refused> {
     let (mut access, mut containment) = (Access::Read, Containment::InProcess);
     for need in needs {
-        if !settings.grant.allows(need) && !approvable.allows(need) {
+        if !settings.grant.allows(need) && !rules.extend_grant_to(need) && !rules.ask.allows(need) {
             let message = format!("Denied: {need} is outside what this run was granted.");
             return Err(Refused::new(Refusal::Denied, message));
         }

@@ -8,6 +8,7 @@
 
 extern crate alloc;
 
+mod approval;
 mod budget;
 mod capability;
 mod checkpoint;
@@ -30,6 +31,7 @@ mod time;
 mod tool;
 mod turn;
 
+pub use approval::{Concern, Consent, OnApproval, Question, Rules};
 pub use budget::{Amount, Ceiling, Charge, Ledger, Reservation};
 pub use capability::*;
 pub use checkpoint::ContextMove;

@@ -13,9 +13,10 @@ use crate::checkpoint::Checkpoints;
 use crate::files::Changes;
 use crate::turn::Turn;
 use crate::{
-    Access, Action, Assessment, CallId, Change, Charge, CheckReport, Ending, Event, Fault,
-    FileFact, Finish, Fork, Ledger, Message, NoteKind, Outcome, Purpose, Record, Refusal, Response,
-    Settings, Snapshot, Status, Text, Time, ToolOutput, ToolUse, WarningKind, spoken,
+    Access, Action, Assessment, Blocked, CallId, Change, Charge, CheckReport, Consent, Ending,
+    Event, Fault, FileFact, Finish, Fork, Ledger, Message, NoteKind, Outcome, Purpose, Question,
+    Record, Refusal, Response, Settings, Snapshot, Status, Text, Time, ToolOutput, ToolUse,
+    WarningKind, spoken,
 };
 
 /// Part of what `files.restored` means, so its words never change.
@@ -73,6 +74,7 @@ pub struct Mission {
     /// Whether an undo has changed the files since the model last heard.
     undone: bool,
     tally: Tally,
+    blocked: Blocked,
     pub(crate) warned: Vec<WarningKind>,
 
     /// How the run will end, once nothing is in flight.
@@ -151,6 +153,11 @@ impl Mission {
         self.tally
     }
 
+    /// The first of the things that its calls were kept from doing, each once.
+    pub fn blocked(&self) -> &Blocked {
+        &self.blocked
+    }
+
     /// The files that its calls changed, as far as the log lists them.
     pub fn changes(&self) -> &BTreeMap<String, Change> {
         &self.changes.0
@@ -201,8 +208,8 @@ impl Mission {
         self.turn.slot(index).map(|slot| (&slot.tool_use, &slot.assessment))
     }
 
-    /// The request that waits for the user: its number, its digest and the call.
-    pub fn pending_approval(&self) -> Option<(u64, &str, &ToolUse)> {
+    /// The request that waits for the user: its number, the question and the call.
+    pub fn pending_approval(&self) -> Option<(u64, &Question, &ToolUse)> {
         self.turn.asked()
     }
 
@@ -249,9 +256,9 @@ impl Mission {
             Event::RunCancelled {} => self.halt_as(Status::Interrupted, "it was cancelled"),
             Event::RunHalting { reason } => self.halt_as(Status::Failed, reason),
             Event::RunWoke {} => {}
-            Event::ApprovalRequested { index, digest } => self.turn.ask(*index, record.seq, digest),
-            Event::ApprovalAnswered { request, approved, .. } => {
-                self.turn.take_answer(*request, *approved)
+            Event::ApprovalRequested(question) => self.turn.ask(record.seq, question),
+            Event::ApprovalAnswered { request, consent, .. } => {
+                self.take_answer(*request, *consent)
             }
             Event::DispatchStart { call, action, access, deadline, .. } => {
                 self.start_call(action, *access);
@@ -308,6 +315,15 @@ impl Mission {
         self.keep_conversation_in_order();
     }
 
+    fn take_answer(&mut self, request: u64, consent: Consent) {
+        if let Some((_, question, _)) = self.turn.asked().filter(|asked| asked.0 == request)
+            && matches!(consent, Consent::Run | Consent::Project)
+        {
+            Arc::make_mut(&mut self.settings).rules.approved.0.extend(question.saves.clone());
+        }
+        self.turn.take_answer(request, consent != Consent::No);
+    }
+
     fn resume(&mut self, settings: Option<&Arc<Settings>>) {
         if let Some(new) = settings {
             let old = &self.settings;
@@ -324,9 +340,10 @@ impl Mission {
     }
 
     fn fork(&mut self, fork: &Fork, first: &Record) {
-        let Fork { parent, tree, place, grant, ceiling, model, limits, .. } = fork.clone();
+        let Fork { parent, tree, place, grant, rules, ceiling, model, limits, .. } = fork.clone();
         let settings = Arc::make_mut(&mut self.settings);
         (settings.place, settings.grant, settings.ceiling) = (place, grant, ceiling);
+        settings.rules = rules;
         settings.limits = limits.unwrap_or(settings.limits);
         if let Some(model) = model {
             settings.model = model;
@@ -337,7 +354,7 @@ impl Mission {
         self.resume(None);
         self.turn.start_afresh();
         (self.open, self.ledger, self.tally, self.changes) = Default::default();
-        (self.last_check, self.checks_sent_back, self.warned) = Default::default();
+        (self.last_check, self.checks_sent_back, self.warned, self.blocked) = Default::default();
     }
 
     fn rewind(&mut self, keep: u64, note: &Text) {
@@ -380,6 +397,10 @@ impl Mission {
     fn end_call(&mut self, open: OpenCall, outcome: &Outcome, charge: Charge) {
         if let Action::Model(reservation) = open.action {
             self.ledger.settle(reservation.hold, charge);
+        }
+        if let Some(Blocked { denied, reverted }) = outcome.blocked() {
+            keep_first(&mut self.blocked.denied, denied);
+            keep_first(&mut self.blocked.reverted, reverted);
         }
         match (open.action, outcome) {
             (Action::Model(_), Outcome::Model { response, assessments }) => {
@@ -495,6 +516,15 @@ impl Mission {
     fn push(&mut self, message: Message) {
         self.gauge.add(&message);
         Arc::make_mut(&mut self.messages).push(message);
+    }
+}
+
+fn keep_first<T: Clone + PartialEq>(kept: &mut Vec<T>, more: &[T]) {
+    const MOST: usize = 32;
+    for item in more {
+        if kept.len() < MOST && !kept.contains(item) {
+            kept.push(item.clone());
+        }
     }
 }
 

@@ -63,13 +63,13 @@ fn advance_turn(step: &mut Deciding<'_>) -> bool {
     let action = Action::Tool { index };
     let admission = match reason_to_refuse(mission, slot) {
         Some(refused) => Err(refused),
-        None => governor::admit_tool(&mission.settings, next_call(mission), slot),
+        None => governor::admit_tool(&mission.settings, next_call(mission), index, slot),
     };
     let (permit, intent) = match admission {
         Ok(Admission::Run(permit, intent)) => (permit, intent),
         Ok(Admission::Ask(_)) if slot.approval != Approval::NotAsked => return false,
-        Ok(Admission::Ask(digest)) => {
-            step.emit(Event::ApprovalRequested { index, digest });
+        Ok(Admission::Ask(question)) => {
+            step.emit(Event::ApprovalRequested(question));
             return true;
         }
         Err(refused) => {

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Ceiling, Grant, ModelSpec, Text, ToolSpec};
+use crate::{Ceiling, Grant, ModelSpec, OnApproval, Rules, Text, ToolSpec};
 
 /// The settings of a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,10 +21,12 @@ pub struct Settings {
     pub tools: Arc<[ToolSpec]>,
     /// What the run may do.
     pub grant: Grant,
-    /// A tool call that reaches any of this needs the user's approval, which can also extend the grant to it.
-    pub ask: Grant,
+    /// What tool calls are allowed besides, asked about or denied.
+    pub rules: Rules,
     /// Which of the calls that the grant covers go ahead unasked.
     pub autonomy: Autonomy,
+    /// What becomes of a call that needs an approval.
+    pub on_approval: OnApproval,
     /// The check that decides whether the goal is met.
     pub check: Option<Check>,
     /// The most that the run may use.
@@ -57,8 +59,8 @@ impl Place {
     }
 }
 
-/// How far a run goes by itself. The user's own check always runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How far a run goes by itself, the least first. The user's own check always runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Autonomy {
     /// Whatever could change something is denied.
@@ -67,20 +69,26 @@ pub enum Autonomy {
     Ask,
     /// Commands need approval.
     Edit,
-    /// All goes ahead.
+    /// What the sandbox confines goes ahead.
     #[default]
     Auto,
 }
 
-/// What confined a call.
+/// What confined a call, the weakest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Containment {
     /// It ran inside the runtime, bound by the grant and not by the kernel.
     #[default]
     InProcess,
+    /// Nothing did, because the user said so.
+    Unconfined,
     /// Landlock and seccomp.
     Basic,
+    /// macOS's sandbox.
+    Seatbelt,
+    /// Namespaces, Landlock and seccomp.
+    Full,
 }
 
 /// The runtime's own words to the model.
@@ -126,6 +134,10 @@ pub struct Limits {
     pub tool_ms: u64,
     /// For the check.
     pub check_ms: u64,
+    /// Bytes of memory for all its commands together; `None` for the sandbox's default.
+    pub memory: Option<u64>,
+    /// The same for their number of processes.
+    pub processes: Option<u32>,
 }
 
 impl Default for Limits {
@@ -140,6 +152,8 @@ impl Default for Limits {
             model_ms: 60 * MINUTE,
             tool_ms: 2 * MINUTE,
             check_ms: 30 * MINUTE,
+            memory: None,
+            processes: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, ContextMove, Snapshot, Text, ToolResult};
+use crate::{Capability, CommandPart, ContextMove, Snapshot, Text, ToolResult};
 
 /// A tool as it is offered to the model.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,10 @@ pub struct Intent {
     pub subject: String,
     /// The authority that it needs, besides the use of its tool.
     pub needs: Vec<Capability>,
+    /// More that it wants, which the user can give it.
+    pub requests: Vec<Capability>,
+    /// For a command, all that it runs.
+    pub parts: Vec<CommandPart>,
     /// It changes nothing, so it may run beside other such calls and be repeated after a crash.
     pub read_only: bool,
     /// How long the model asked to let it run.
@@ -44,13 +48,30 @@ pub struct ToolOutput {
     pub files: Vec<FileFact>,
     /// The workspace after it, if that changed. The runtime sets this, not the tool.
     pub snapshot: Option<Snapshot>,
+    /// What it was kept from doing.
+    pub blocked: Blocked,
+}
+
+/// What a call that ran was kept from doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blocked {
+    /// What the sandbox or the proxy denied it, each as the grant that would allow that.
+    pub denied: Vec<Capability>,
+    /// Its changes that were taken back because they would later run outside the sandbox, in words.
+    pub reverted: Vec<String>,
 }
 
 impl ToolOutput {
     /// A success.
     pub fn text(text: impl Into<Text>) -> Self {
         let result = ToolResult { text: text.into(), images: Vec::new(), is_error: false };
-        Self { result, exit_code: None, files: Vec::new(), snapshot: None }
+        Self {
+            result,
+            exit_code: None,
+            files: Vec::new(),
+            snapshot: None,
+            blocked: Blocked::default(),
+        }
     }
 
     /// A failure, in words that help the model to do better.

@@ -1,12 +1,11 @@
 //! The tool calls of one reply, from when it arrives until each has a result.
 
-use alloc::string::String;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Assessment, ContextMove, Finish, Part, Response, Text, ToolResult, ToolUse, tool_uses,
+    Assessment, ContextMove, Finish, Part, Question, Response, Text, ToolResult, ToolUse, tool_uses,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +29,7 @@ pub(crate) struct Slot {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Approval {
     NotAsked,
-    Asked { request: u64, digest: String },
+    Asked { request: u64, question: Question },
     Given,
     Declined,
 }
@@ -97,19 +96,19 @@ impl Turn {
         }
     }
 
-    /// The waiting call that the user was asked about, with the request's number and digest.
-    pub(crate) fn asked(&self) -> Option<(u64, &str, &ToolUse)> {
+    /// The waiting call that the user was asked about, with the request and its number.
+    pub(crate) fn asked(&self) -> Option<(u64, &Question, &ToolUse)> {
         self.slots.iter().find_map(|slot| match (&slot.state, &slot.approval) {
-            (State::Waiting, Approval::Asked { request, digest }) => {
-                Some((*request, digest.as_str(), &slot.tool_use))
+            (State::Waiting, Approval::Asked { request, question }) => {
+                Some((*request, question, &slot.tool_use))
             }
             _ => None,
         })
     }
 
-    pub(crate) fn ask(&mut self, index: u32, request: u64, digest: &str) {
-        if let Some(slot) = self.slots.get_mut(index as usize) {
-            slot.approval = Approval::Asked { request, digest: digest.into() };
+    pub(crate) fn ask(&mut self, request: u64, question: &Question) {
+        if let Some(slot) = self.slots.get_mut(question.index as usize) {
+            slot.approval = Approval::Asked { request, question: question.clone() };
         }
     }
 

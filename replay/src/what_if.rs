@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flynn_core::{
-    Action, Billing, CallId, Ending, Event, Input, Mission, Outcome, Record, Refusal, Settings,
-    Status, Text, Time,
+    Action, Billing, CallId, Consent, Ending, Event, Input, Mission, Outcome, Record, Refusal,
+    Settings, Status, Text, Time,
 };
 
 use crate::moment::{own, state_at, steps};
@@ -81,9 +81,9 @@ impl Play<'_> {
                 Input::Start { objective, settings: changed(), seed }
             }
             Input::Resume { message, .. } => Input::Resume { message, settings: Some(changed()) },
-            Input::Answer { digest, approved, .. } => {
+            Input::Answer { digest, consent, .. } => {
                 let request = self.other.pending_approval().map_or(0, |(request, ..)| request);
-                Input::Answer { request, digest, approved }
+                Input::Answer { request, digest, consent }
             }
             Input::Done(_, Outcome::Model { response, .. })
                 if matches!(response.billing, Billing::Final(it) if it.output > self.output_limit)
@@ -95,10 +95,14 @@ impl Play<'_> {
         };
         self.feed(first.time, input, last)?;
 
-        while let Some((request, digest, _)) = self.other.pending_approval()
-            && self.recorded.pending_approval().is_none_or(|(_, recorded, _)| recorded != digest)
+        while let Some((request, question, _)) = self.other.pending_approval()
+            && self
+                .recorded
+                .pending_approval()
+                .is_none_or(|(_, recorded, _)| recorded.digest != question.digest)
         {
-            let answer = Input::Answer { request, digest: digest.into(), approved: true };
+            let answer =
+                Input::Answer { request, digest: question.digest.clone(), consent: Consent::Once };
             let next = self.verdicts.get(&self.last_call.saturating_add(1));
             let action =
                 next.and_then(|record| verdict(&record.event)).map(|(_, action, _)| action.clone());

@@ -1,6 +1,6 @@
 //! The few ways of putting things that the terminal and the page share.
 
-use flynn_core::Time;
+use flynn_core::{Consent, Containment, Time};
 use jiff::Timestamp;
 
 /// `text` on one line, cut to `most` characters.
@@ -50,4 +50,25 @@ pub fn inert(text: &str) -> String {
         }
     }
     shown
+}
+
+/// What the user did with a request for approval.
+pub fn consented(consent: Consent) -> &'static str {
+    match consent {
+        Consent::No => "declined",
+        Consent::Once => "approved",
+        Consent::Run => "approved for the run",
+        Consent::Project => "approved for the project",
+    }
+}
+
+/// What confined a call.
+pub fn confinement(containment: Containment) -> &'static str {
+    match containment {
+        Containment::InProcess => "in process",
+        Containment::Unconfined => "UNCONFINED",
+        Containment::Basic => "basic sandbox",
+        Containment::Seatbelt => "Seatbelt sandbox",
+        Containment::Full => "full sandbox",
+    }
 }

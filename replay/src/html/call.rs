@@ -102,11 +102,7 @@ fn admission(access: Access, containment: Containment) -> Markup {
         Access::Write => "write",
         Access::Execute => "execute",
     };
-    let containment = match containment {
-        Containment::InProcess => "in process",
-        Containment::Basic => "basic sandbox",
-    };
-    html! { "admitted: " (access) ", " (containment) }
+    html! { "admitted: " (access) ", " (crate::words::confinement(containment)) }
 }
 
 /// How long a call took, what it was charged, and its exit code.

@@ -1,6 +1,6 @@
 //! The entry for each kind of event.
 
-use flynn_core::{Action, Ending, Event, NoteKind, Settings, Snapshot, Status};
+use flynn_core::{Action, Consent, Ending, Event, NoteKind, Question, Settings, Snapshot, Status};
 use maud::{Markup, html};
 
 use super::entry::{Entry, Mark, Voice};
@@ -36,17 +36,18 @@ pub fn entry(item: &Item) -> Entry {
         Event::FilesRestored(restoration) => user(&words::restoration(restoration.purpose))
             .with(html! { p { "In " code { (restoration.folder) } } })
             .marked_if(Mark::Change, true),
-        Event::ApprovalRequested { index, .. } => {
+        Event::ApprovalRequested(Question { index, concerns, .. }) => {
             let name = call::name(&Action::Tool { index: *index }, &item.context);
             Entry::new(Voice::Call, html! { (name) " " span.pill.plain { "needs approval" } })
+                .with(html! { @for concern in concerns { p { "Because " (concern.to_string()) } } })
                 .with(call::arguments(&item.context))
         }
-        Event::ApprovalAnswered { request, approved, .. } => {
+        Event::ApprovalAnswered { request, consent, .. } => {
             let head = html! {
-                b { "The user " (if *approved { "approved" } else { "declined" }) }
+                b { "The user " (crate::words::consented(*consent)) }
                 " " a href={ "#" (request) } { "request " (request) }
             };
-            Entry::new(Voice::User, head).marked_if(Mark::Refusal, !approved)
+            Entry::new(Voice::User, head).marked_if(Mark::Refusal, *consent == Consent::No)
         }
         Event::DispatchStart { action, access, containment, .. } => {
             call::admitted(item, action, *access, *containment)

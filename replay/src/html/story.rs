@@ -111,7 +111,7 @@ fn context(mission: &Mission, event: &Event) -> Context {
     };
     let check = || Some(Context::Check(mission.settings().check.as_ref()?.command.clone()));
     let context = match event {
-        Event::ApprovalRequested { index, .. } => tool(index),
+        Event::ApprovalRequested(question) => tool(&question.index),
         Event::DispatchStart { action, .. } | Event::DispatchRejected { action, .. } => {
             match action {
                 Action::Tool { index } => tool(index),

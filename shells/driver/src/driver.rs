@@ -79,18 +79,39 @@ impl Driver {
     /// After an error, stop whatever is running and drop the driver. It takes no further step, and
     /// the run can be resumed from what the log holds.
     pub fn step(&mut self, now: Time, input: Input) -> Result<Step, LogError> {
+        self.take(now, input, None)
+    }
+
+    /// Takes a step for the oldest letter in the run's inbox, if there is one. A stale letter's step is empty.
+    pub fn read_letter(&mut self, now: Time) -> Result<Option<Step>, LogError> {
+        let log = self.log.clone();
+        let Some(inbox) = log.inbox() else { return Ok(None) };
+        let Some((number, letter)) = inbox.next(self.run)? else { return Ok(None) };
+        let step = self.take(now, letter.into(), Some(number))?;
+        if step.records.is_empty() {
+            inbox.remove(self.run, number)?;
+        }
+        Ok(Some(step))
+    }
+
+    fn take(&mut self, now: Time, input: Input, letter: Option<u64>) -> Result<Step, LogError> {
         if self.broken {
             return Err(LogError::storage("an earlier step could not be stored"));
         }
         let after = self.mission.seq();
         let step = self.mission.decide(now, input);
         if !step.records.is_empty() {
-            self.append(after, &step.records).inspect_err(|_| self.broken = true)?;
+            self.append(after, &step.records, letter).inspect_err(|_| self.broken = true)?;
         }
         Ok(step)
     }
 
-    fn append(&mut self, after: u64, records: &[Record]) -> Result<(), LogError> {
+    fn append(
+        &mut self,
+        after: u64,
+        records: &[Record],
+        letter: Option<u64>,
+    ) -> Result<(), LogError> {
         let (mut entries, mut blobs) = (Vec::new(), Vec::new());
         for record in records {
             let mut salt = [0; 16];
@@ -102,6 +123,6 @@ impl Driver {
             entries.push(entry);
         }
         let (summary, checkpoint) = (Summary::of(self.run, &self.mission), self.sealer.sign());
-        self.log.append(Batch { after, entries, blobs, summary, checkpoint })
+        self.log.append(Batch { after, entries, blobs, summary, checkpoint, letter })
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use flynn_tree::Archive;
 use flynn_verify::{Failure, Keyring, SecretKey};
 
-use crate::{Blob, Digest, Entry, RunId, Summary};
+use crate::{Blob, Digest, Entry, Inbox, RunId, Summary};
 
 /// Append-only streams of entries, one for each run, and the blobs that they name.
 ///
@@ -40,6 +40,11 @@ pub trait Log: Send + Sync {
 
     /// Where snapshots of a run's files are kept. With none, no snapshots are taken.
     fn archive(&self) -> Option<&dyn Archive> {
+        None
+    }
+
+    /// Where other processes leave letters for a run. With none, a run is reached only in its own process.
+    fn inbox(&self) -> Option<&dyn Inbox> {
         None
     }
 
@@ -80,6 +85,8 @@ pub struct Batch {
     pub summary: Summary,
     /// The signed checkpoint of the stream, as it is after this step.
     pub checkpoint: Vec<u8>,
+    /// The letter that it records, which leaves the inbox with it.
+    pub letter: Option<u64>,
 }
 
 /// A signed statement of what a run's first events are.

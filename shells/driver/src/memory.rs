@@ -131,7 +131,14 @@ mod interleavings {
                 let summary = Summary::of(run(), &Mission::default());
                 let summary = Summary { turns: number.into(), ..summary };
                 let (blobs, checkpoint) = Default::default();
-                let batch = Batch { after: 0, entries: vec![entry], blobs, summary, checkpoint };
+                let batch = Batch {
+                    after: 0,
+                    entries: vec![entry],
+                    blobs,
+                    summary,
+                    checkpoint,
+                    letter: None,
+                };
                 let stored = log.append(batch).is_ok();
                 (stored, log.summary(run()).unwrap().map(|summary| summary.turns))
             });

@@ -4,9 +4,9 @@ use flynn_driver::{Batch, LogError, Summary};
 use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
 
-use crate::refusal;
 use crate::rows::{self, Head};
 use crate::tables::{ANYWHERE, Table, Tables};
+use crate::{inbox, refusal};
 
 /// `packed` has the batch's blobs, compressed.
 pub(crate) fn put(
@@ -44,6 +44,9 @@ pub(crate) fn put(
     }
     for (seq, entry) in (batch.after + 1..).zip(&batch.entries) {
         tables[Table::Entries].put(txn, &rows::key(number, seq), &rows::entry_to_row(entry))?;
+    }
+    if let Some(letter) = batch.letter {
+        tables[Table::Inbox].delete(txn, &inbox::key(summary.run, letter))?;
     }
     let checkpoint = batch.checkpoint.clone();
     let head = Head { number, earlier_seals, summary, checkpoint };

@@ -66,6 +66,7 @@ impl Filter for Erasure {
             Table::Latest if let Some(successor) = self.successors.get(key) => {
                 successor.as_ref().map(|head| head.summary.run.to_string().into_bytes().into())
             }
+            Table::Inbox if key.starts_with(&self.id) => None,
             Table::Labels if key == self.id => None,
             Table::Labelled if row == self.id => None,
             _ => self.marks.apply(table, key, row)?,

@@ -9,6 +9,7 @@ mod environment;
 mod erasure;
 mod errors;
 mod generations;
+mod inbox;
 mod keys;
 mod labels;
 mod lease;

@@ -6,7 +6,7 @@ use std::ops::Bound;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use flynn_driver::{Batch, Digest, Entry, Keys, Lease, Log, LogError, RunId, Seal, Summary};
+use flynn_driver::{Batch, Digest, Entry, Inbox, Keys, Lease, Log, LogError, RunId, Seal, Summary};
 use flynn_tree::Archive;
 use heed::{RoTxn, RwTxn};
 use sha2::{Digest as _, Sha256};
@@ -148,6 +148,10 @@ impl Log for Store {
     }
 
     fn archive(&self) -> Option<&dyn Archive> {
+        Some(self)
+    }
+
+    fn inbox(&self) -> Option<&dyn Inbox> {
         Some(self)
     }
 

@@ -25,7 +25,7 @@ macro_rules! tables {
 }
 
 tables! {
-    /// The store's format.
+    /// The store's format, and the number of its latest letter.
     Meta = "meta",
     /// Run id to head.
     Heads = "heads",
@@ -51,6 +51,8 @@ tables! {
     Labels = "labels",
     /// The digest of a label to run id.
     Labelled = "labelled",
+    /// Run id and number to a letter that the run has not read.
+    Inbox = "inbox",
 }
 
 /// The key, among the workspaces' keys in [`Table::Latest`], of the latest run of all.

@@ -41,7 +41,9 @@ impl<'a> Payload<'a> {
             "approval.requested" => self.copy_number("index", event)?,
             "approval.answered" => {
                 self.copy_number("request", event)?;
-                self.copy_flag("approved", event)?;
+                let consent = event.get("consent")?.text()?;
+                self.0.push(("approved", Shown::Flag(consent != "no")));
+                self.word("consent", consent);
                 return Some(Actor::Human);
             }
             "dispatch.start" => return self.start(event),

@@ -84,14 +84,20 @@ pub(crate) enum Access {
 pub(crate) enum Containment {
     #[default]
     InProcess,
+    Unconfined,
     Basic,
+    Seatbelt,
+    Full,
 }
 
 impl Containment {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::InProcess => "in_process",
+            Self::Unconfined => "unconfined",
             Self::Basic => "basic",
+            Self::Seatbelt => "seatbelt",
+            Self::Full => "full",
         }
     }
 }
@@ -179,7 +185,8 @@ fn if_any(payload: Value<'_>, keys: [&str; 2]) -> Option<[Option<u64>; 2]> {
 }
 
 fn containment(word: &str) -> Option<Containment> {
-    [Containment::InProcess, Containment::Basic].into_iter().find(|it| it.name() == word)
+    use Containment::{Basic, Full, InProcess, Seatbelt, Unconfined};
+    [InProcess, Unconfined, Basic, Seatbelt, Full].into_iter().find(|it| it.name() == word)
 }
 
 fn access(word: &str) -> Option<Access> {

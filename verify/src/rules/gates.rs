@@ -22,6 +22,7 @@ pub(super) struct Gates {
     /// The latest reply's tool calls that were started or rejected. One that was lost waits again.
     decided: BTreeSet<i64>,
     commands: u64,
+    unconfined: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -113,9 +114,12 @@ impl Gates {
     }
 
     pub(super) fn summary(&self) -> String {
-        match self.commands {
-            0 => "; no command ran".into(),
-            count => format!("; {} ran in the sandbox", counted(count, "command")),
+        match (self.commands, self.unconfined) {
+            (0, _) => "; no command ran".into(),
+            (all, 0) => format!("; {} ran in the sandbox", counted(all, "command")),
+            (all, bare) => {
+                format!("; {bare} of {} ran UNCONFINED, as the user asked", counted(all, "command"))
+            }
         }
     }
 
@@ -159,7 +163,9 @@ impl Gates {
     }
 
     fn contain(&mut self, call: i64, containment: Containment) -> Result<(), Failure> {
-        let required = self.sandbox.max(Containment::Basic);
+        // Only terms that say so let a command run unconfined.
+        let required =
+            if self.sandbox == Containment::InProcess { Containment::Basic } else { self.sandbox };
         require!(
             containment >= required,
             ContainmentDowngrade,
@@ -168,6 +174,7 @@ impl Gates {
             required.name()
         );
         self.commands += 1;
+        self.unconfined += u64::from(containment == Containment::Unconfined);
         Ok(())
     }
 

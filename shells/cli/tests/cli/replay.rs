@@ -224,7 +224,9 @@ fn a_check_shows_the_first_event_that_other_rules_decided() {
     })
     .unwrap();
     let summary = Summary { run: other, ..store.summary(run).unwrap().unwrap() };
-    store.append(Batch { after: 0, entries, blobs, summary, checkpoint: Vec::new() }).unwrap();
+    store
+        .append(Batch { after: 0, entries, blobs, summary, checkpoint: Vec::new(), letter: None })
+        .unwrap();
 
     let check = |flags: &[&str]| {
         scene.run(&[&["replay", &other.to_string(), "--check"], flags].concat()).exits(1)

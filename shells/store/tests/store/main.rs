@@ -38,6 +38,7 @@ fn batch(run: RunId, workspace: &str, after: u64, count: u64) -> Batch {
         ..Summary::of(run, &Mission::default())
     };
     Batch {
+        letter: None,
         after,
         entries: (after + 1..=after + count).map(entry).collect(),
         blobs: Vec::new(),
