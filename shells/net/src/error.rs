@@ -2,10 +2,12 @@
 
 use std::error::Error;
 
+use crate::Denied;
+
 /// A failure of the transport. Its text holds no URL query and no header.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NetError {
-    /// No connection was made, so certainly nothing was sent.
+    /// No connection or listener was made, so certainly nothing was sent.
     #[error("{0}")]
     Connect(String),
     /// The server sent nothing for the whole of the idle timeout.
@@ -16,20 +18,27 @@ pub enum NetError {
     Broken(String),
 }
 
+/// A failure that a grant may cure, or one that it cannot.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum GateError {
+    /// The rules refuse the host, and nothing was sent to it.
+    #[error("{0}")]
+    Denied(Denied),
+    /// The rules were not the trouble.
+    #[error(transparent)]
+    Net(#[from] NetError),
+}
+
 impl NetError {
     /// `server` is the scheme, host and port.
-    pub(crate) fn from_reqwest(error: reqwest::Error, server: &str) -> Self {
-        let route = if error.proxy_url().is_some() { " through the proxy" } else { "" };
-        let error = error.without_url();
-        let cause = root_cause(&error);
-        if error.is_connect() || error.is_builder() {
-            let cause = if error.is_timeout() { "timed out".into() } else { cause };
-            Self::Connect(format!("cannot connect to {server}{route}: {cause}"))
-        } else if error.is_timeout() {
-            Self::Idle
-        } else {
-            Self::Broken(format!("the connection to {server} broke: {cause}"))
-        }
+    pub(crate) fn broken(server: &str, error: &dyn Error) -> Self {
+        Self::Broken(format!("the connection to {server} broke: {}", root_cause(error)))
+    }
+}
+
+impl GateError {
+    pub(crate) fn connect(cause: impl ToString) -> Self {
+        Self::Net(NetError::Connect(cause.to_string()))
     }
 }
 

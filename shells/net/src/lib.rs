@@ -1,9 +1,28 @@
-//! flynn's HTTP client. It works on any executor, and sends each request at most once.
+//! flynn's way onto the network: the egress gate, the HTTP client and the proxy that dial through
+//! it, and listeners. Its futures work on any executor, and a request is sent at most once.
 
+mod address;
 mod body;
 mod client;
+mod connector;
 mod error;
+mod gate;
+mod get;
+mod host;
+mod hosts;
+mod network;
+mod proxy;
 mod reactor;
+mod rule;
+mod tls;
+mod upstream;
 
+pub use address::AddressKind;
 pub use client::{Client, Reply, Timeouts};
-pub use error::NetError;
+pub use error::{GateError, NetError};
+pub use gate::Gate;
+pub use host::{Endpoint, RuleError};
+pub use hosts::{Denied, Hosts, Why};
+pub use network::{Network, Pending};
+pub use proxy::{Proxy, ProxyLimits};
+pub use rule::HostRule;

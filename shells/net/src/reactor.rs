@@ -1,4 +1,4 @@
-//! The tokio thread that reqwest needs.
+//! The tokio thread that drives every socket and timer of this crate.
 //!
 //! It is always ours. A host's own runtime may have its I/O switched off, or be blocked in a call to us.
 
@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::OnceLock;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::NetError;
 
@@ -28,6 +28,10 @@ impl Reactor {
         runtime
             .map(Self)
             .map_err(|error| NetError::Connect(format!("cannot start the network thread: {error}")))
+    }
+
+    pub(crate) fn handle(self) -> &'static Handle {
+        self.0.handle()
     }
 
     /// Polls `work` on the caller's thread, with its sockets, timers and tasks on ours.
