@@ -4,6 +4,7 @@
 #![expect(clippy::disallowed_methods, reason = "the tests dial their own servers, and re-run")]
 
 mod gate;
+mod listener;
 mod proxy;
 mod rules;
 mod tls;
