@@ -8,10 +8,8 @@ use crate::{Store, objects};
 
 impl Objects for Store {
     fn find(&self, id: ObjectId) -> Result<Option<Vec<u8>>> {
-        let found = self.lmdb.find(|txn, tables| {
-            let packed = objects::packed(txn, tables, id)?;
-            Ok(packed.map(|packed| objects::unpack(&self.zstd, id, packed)))
-        });
+        let found =
+            self.lmdb.find(|txn, tables| objects::find(txn, tables, &self.zstd, &self.cipher, id));
         found.map_err(|cause| self.tree_error(cause))?.transpose()
     }
 }

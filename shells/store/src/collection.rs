@@ -76,7 +76,7 @@ impl Store {
                 unpinned.insert(owner.to_vec());
             }
         }
-        Marks::new(txn, environment, unpinned, None)
+        Marks::new(txn, environment, &self.cipher, unpinned, None)
     }
 }
 

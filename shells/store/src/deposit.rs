@@ -9,6 +9,7 @@ use flynn_tree::{Deposit, Error, ObjectId, Objects, Result};
 use heed::RoTxn;
 use sha2::{Digest as _, Sha256};
 
+use crate::cipher::Cipher;
 use crate::locks::Held;
 use crate::objects::{self, Lot};
 use crate::tables::{Table, Tables};
@@ -22,6 +23,7 @@ const LOT_OBJECTS: usize = 2048;
 /// One lot fills while the one before it is written. `writing` is locked before `filling`.
 pub(crate) struct OpenDeposit<'a> {
     store: &'a Store,
+    cipher: &'a Cipher,
     owner: RunId,
     filling: Mutex<Filling>,
     /// Locked during the write. A failed one leaves its objects here, since `add` has promised them.
@@ -51,8 +53,11 @@ impl<'a> OpenDeposit<'a> {
         if head.is_some_and(|head| head.summary.erased) {
             return Err(Error::other(LogError::Erased(owner)));
         }
+        // Even if nothing is added: a snapshot that cannot be read back must not pass for kept.
+        let cipher =
+            store.read(|txn, tables| store.cipher.get(txn, tables)).map_err(Error::other)?;
         let (filling, writing, indexes) = Default::default();
-        Ok(Self { store, owner, filling, writing, indexes, _no_rewrite })
+        Ok(Self { store, cipher, owner, filling, writing, indexes, _no_rewrite })
     }
 
     /// Writes the last lot, the pins and the indexes in one transaction, if any of that is new.
@@ -76,7 +81,7 @@ impl<'a> OpenDeposit<'a> {
             return Ok(());
         }
         let written = self.store.write(|txn, tables| {
-            objects::put(txn, tables, &lot)?;
+            objects::put(txn, tables, self.cipher, &lot)?;
             for (key, row) in &*indexes {
                 tables.put_if_different(txn, Table::Indexes, key, row)?;
             }
@@ -98,7 +103,7 @@ impl<'a> OpenDeposit<'a> {
         writing.append(&mut mem::take(&mut *filling).lot);
         drop(filling);
         self.store
-            .write(|txn, tables| objects::put(txn, tables, &writing))
+            .write(|txn, tables| objects::put(txn, tables, self.cipher, &writing))
             .map_err(Error::other)?;
         writing.clear();
         Ok(())
@@ -111,10 +116,6 @@ impl<'a> OpenDeposit<'a> {
     fn peek<T>(&self, work: impl Fn(&RoTxn<'_>, &Tables) -> heed::Result<T>) -> Result<T> {
         self.store.lmdb.peek(work).map_err(|cause| self.store.tree_error(cause))
     }
-
-    fn pack(&self, content: &[u8]) -> Result<Vec<u8>> {
-        self.store.zstd.pack(content).map_err(Error::other)
-    }
 }
 
 impl Objects for OpenDeposit<'_> {
@@ -122,7 +123,7 @@ impl Objects for OpenDeposit<'_> {
     fn find(&self, id: ObjectId) -> Result<Option<Vec<u8>>> {
         let filling = lock(&self.filling).lot.get(&id).cloned();
         match filling.or_else(|| lock(&self.writing).get(&id).cloned()) {
-            Some(packed) => objects::unpack(&self.store.zstd, id, &packed).map(Some),
+            Some(packed) => objects::unpack(&self.store.zstd, self.cipher, id, packed).map(Some),
             None => self.store.find(id),
         }
     }
@@ -134,7 +135,7 @@ impl Deposit for OpenDeposit<'_> {
         if lock(&self.filling).lot.contains_key(&id) || self.is_stored(id)? {
             return Ok(id);
         }
-        let packed = self.pack(content)?;
+        let packed = objects::pack(&self.store.zstd, self.cipher, id, content)?;
         let mut filling = lock(&self.filling);
         filling.bytes += packed.len();
         filling.lot.insert(id, packed);
@@ -154,7 +155,7 @@ impl Deposit for OpenDeposit<'_> {
     }
 
     fn set_index(&self, folder: &str, index: &[u8]) -> Result<()> {
-        let row = rows::with_checksum(&[&self.pack(index)?]);
+        let row = rows::with_checksum(&[&self.store.zstd.pack(index).map_err(Error::other)?]);
         lock(&self.indexes).insert(Sha256::digest(folder).into(), row);
         Ok(())
     }

@@ -8,6 +8,7 @@ use flynn_driver::{Entry, LogError, RunId};
 use heed::RoTxn;
 use sha2::{Digest as _, Sha256};
 
+use crate::cipher::LazyCipher;
 use crate::environment::Environment;
 use crate::marks::Marks;
 use crate::refusal;
@@ -30,6 +31,7 @@ impl Erasure {
     pub(crate) fn plan(
         txn: &RoTxn<'_>,
         environment: &Environment,
+        cipher: &LazyCipher,
         run: RunId,
     ) -> heed::Result<Self> {
         let tables = &environment.tables;
@@ -38,7 +40,7 @@ impl Erasure {
         }
         let id = run.to_string().into_bytes();
         let number = number(txn, tables, &id)?;
-        let marks = Marks::new(txn, environment, [id.clone()].into(), Some(&number))?;
+        let marks = Marks::new(txn, environment, cipher, [id.clone()].into(), Some(&number))?;
         let successors = successors(txn, tables, &id)?;
         Ok(Self { id, number, marks, successors })
     }

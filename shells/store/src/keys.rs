@@ -1,4 +1,4 @@
-//! The key that seals a store's runs, and the public keys whose seals it believes.
+//! The key that seals a store's runs, the public keys whose seals it believes, and its snapshots' key.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
@@ -13,14 +13,22 @@ use crate::failure;
 
 /// The signing key, in hexadecimal.
 const SECRET: &str = "secret";
+/// The key that encrypts snapshots, in hexadecimal.
+const SNAPSHOTS: &str = "snapshots";
 /// Has an empty file named after each other trusted key.
 const TRUSTED: &str = "trusted";
 
+type KeyBytes = Zeroizing<[u8; 32]>;
+
 /// A store's keys, in a folder that only its owner can read.
 #[derive(Clone, Debug)]
-pub struct KeyFolder(pub(crate) PathBuf);
+pub struct KeyFolder(PathBuf);
 
 impl KeyFolder {
+    pub(crate) fn of(store: &Path) -> Self {
+        Self(store.join("keys"))
+    }
+
     /// The keys. The signing key is made if there is none.
     pub fn load(&self) -> Result<Keys, LogError> {
         self.try_load().map_err(|cause| failure(&self.0, &cause))
@@ -48,6 +56,17 @@ impl KeyFolder {
         })
     }
 
+    /// The snapshots' key, if there is one.
+    pub(crate) fn snapshot_key(&self) -> io::Result<Option<KeyBytes>> {
+        self.read(SNAPSHOTS, "restore it, or remove it if the snapshots can be given up")
+    }
+
+    /// The snapshots' key, which is made if there is none.
+    pub(crate) fn ensure_snapshot_key(&self) -> io::Result<KeyBytes> {
+        // Locked even to read, since a key that has just appeared may not be durable yet.
+        self.locked(|| self.snapshot_key()?.map_or_else(|| self.make(SNAPSHOTS), Ok))
+    }
+
     fn try_load(&self) -> io::Result<Keys> {
         let secret = match self.secret()? {
             Some(secret) => secret,
@@ -66,30 +85,37 @@ impl KeyFolder {
     }
 
     fn secret(&self) -> io::Result<Option<SecretKey>> {
-        let Some(text) = if_found(fs::read(self.0.join(SECRET)))?.map(Zeroizing::new) else {
-            return Ok(None);
-        };
-        let mut secret = Zeroizing::new([0; 32]);
-        hex::decode_to_slice(text.trim_ascii(), &mut *secret).map_err(|_| {
-            io::Error::other(
-                "`secret` is not 64 hexadecimal digits; restore it, or remove it to get a new key",
-            )
-        })?;
-        Ok(Some(SecretKey::from_bytes(&secret)))
+        let secret = self.read(SECRET, "restore it, or remove it to get a new key")?;
+        Ok(secret.map(|secret| SecretKey::from_bytes(&secret)))
     }
 
-    /// The key is durable before it signs anything.
     fn make_secret(&self) -> io::Result<SecretKey> {
-        let mut secret = Zeroizing::new([0; 32]);
-        getrandom::fill(&mut *secret).map_err(|cause| io::Error::other(cause.to_string()))?;
-        let staged = self.0.join("secret.new");
+        self.make(SECRET).map(|secret| SecretKey::from_bytes(&secret))
+    }
+
+    fn read(&self, name: &str, advice: &str) -> io::Result<Option<KeyBytes>> {
+        let Some(text) = if_found(fs::read(self.0.join(name)))?.map(Zeroizing::new) else {
+            return Ok(None);
+        };
+        let mut key = Zeroizing::new([0; 32]);
+        hex::decode_to_slice(text.trim_ascii(), &mut *key).map_err(|_| {
+            io::Error::other(format!("`{name}` is not 64 hexadecimal digits; {advice}"))
+        })?;
+        Ok(Some(key))
+    }
+
+    /// The key is durable before it is used.
+    fn make(&self, name: &str) -> io::Result<KeyBytes> {
+        let mut key = Zeroizing::new([0; 32]);
+        getrandom::fill(&mut *key).map_err(|cause| io::Error::other(cause.to_string()))?;
+        let staged = self.0.join(format!("{name}.new"));
         let mut file =
             File::options().write(true).create(true).truncate(true).mode(0o600).open(&staged)?;
-        writeln!(file, "{}", *Zeroizing::new(hex::encode(*secret)))?;
+        writeln!(file, "{}", *Zeroizing::new(hex::encode(*key)))?;
         file.sync_all()?;
-        fs::rename(staged, self.0.join(SECRET))?;
+        fs::rename(staged, self.0.join(name))?;
         self.0.ancestors().take(2).try_for_each(sync)?;
-        Ok(SecretKey::from_bytes(&secret))
+        Ok(key)
     }
 
     fn add_trusted(&self, key: PublicKey) -> io::Result<()> {

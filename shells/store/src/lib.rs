@@ -3,6 +3,7 @@
 mod append;
 mod archive;
 mod blobs;
+mod cipher;
 mod collection;
 mod deposit;
 mod environment;

@@ -10,6 +10,7 @@ use flynn_tree::{Error, ObjectId, Objects, Reached};
 use heed::{RoTxn, WithoutTls};
 
 use crate::blobs::Zstd;
+use crate::cipher::LazyCipher;
 use crate::environment::Environment;
 use crate::rewrite::Filter;
 use crate::tables::{Table, Tables};
@@ -31,12 +32,13 @@ impl Marks {
     pub(crate) fn new(
         txn: &RoTxn<'_>,
         environment: &Environment,
+        cipher: &LazyCipher,
         unpinned: BTreeSet<Vec<u8>>,
         erased: Option<&[u8]>,
     ) -> heed::Result<Self> {
         let tables = &environment.tables;
-        let stored =
-            Stored { txn: Mutex::new(environment.env.read_txn()?), tables, zstd: Zstd::default() };
+        let own_txn = Mutex::new(environment.env.read_txn()?);
+        let stored = Stored { txn: own_txn, tables, cipher, zstd: Zstd::default() };
         let mut objects = Reached::default();
         for row in tables[Table::Pins].iter(txn)? {
             if let Some((owner, tree)) = objects::split_key(row?.0)
@@ -100,13 +102,14 @@ fn named_blobs(
 struct Stored<'a> {
     txn: Mutex<RoTxn<'a, WithoutTls>>,
     tables: &'a Tables,
+    cipher: &'a LazyCipher,
     zstd: Zstd,
 }
 
 impl Objects for Stored<'_> {
     fn find(&self, id: ObjectId) -> flynn_tree::Result<Option<Vec<u8>>> {
         let txn = lock(&self.txn);
-        let packed = objects::packed(&txn, self.tables, id).map_err(Error::other)?;
-        packed.map(|packed| objects::unpack(&self.zstd, id, packed)).transpose()
+        let found = objects::find(&txn, self.tables, &self.zstd, self.cipher, id);
+        found.map_err(Error::other)?.transpose()
     }
 }

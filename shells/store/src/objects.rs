@@ -10,13 +10,20 @@ use flynn_tree::{Error, ObjectId};
 use heed::{PutFlags, RoTxn, RwTxn};
 
 use crate::blobs::Zstd;
+use crate::cipher::{Cipher, LazyCipher};
 use crate::tables::{Table, Tables};
 
-/// Compressed objects, in the order in which they are written.
+/// Packed objects, in the order in which they are written.
 pub(crate) type Lot = BTreeMap<ObjectId, Vec<u8>>;
 
 /// Stores those that are not there yet.
-pub(crate) fn put(txn: &mut RwTxn<'_>, tables: &Tables, lot: &Lot) -> heed::Result<()> {
+pub(crate) fn put(
+    txn: &mut RwTxn<'_>,
+    tables: &Tables,
+    cipher: &Cipher,
+    lot: &Lot,
+) -> heed::Result<()> {
+    cipher.claim(txn, tables)?;
     let last = tables[Table::Objects].last(txn)?.and_then(|(key, _)| key.first_chunk().copied());
     let number = last.map_or(0, |last| u64::from_be_bytes(last).wrapping_add(1)).to_be_bytes();
     for (ObjectId(id), packed) in lot {
@@ -28,18 +35,36 @@ pub(crate) fn put(txn: &mut RwTxn<'_>, tables: &Tables, lot: &Lot) -> heed::Resu
     Ok(())
 }
 
-/// The object, compressed.
-pub(crate) fn packed<'a>(
-    txn: &'a RoTxn<'_>,
+/// The object, if it is there. The outer error is the store's or its key's, and the inner one is damage.
+pub(crate) fn find(
+    txn: &RoTxn<'_>,
     tables: &Tables,
-    ObjectId(id): ObjectId,
-) -> heed::Result<Option<&'a [u8]>> {
-    let Some(number) = tables[Table::Lots].get(txn, &id)? else { return Ok(None) };
-    tables[Table::Objects].get(txn, &[number, &id].concat())
+    zstd: &Zstd,
+    cipher: &LazyCipher,
+    id: ObjectId,
+) -> heed::Result<Option<flynn_tree::Result<Vec<u8>>>> {
+    let Some(number) = tables[Table::Lots].get(txn, &id.0)? else { return Ok(None) };
+    let packed = tables[Table::Objects].get(txn, &[number, &id.0].concat())?;
+    packed.map(|packed| Ok(unpack(zstd, cipher.get(txn, tables)?, id, packed.into()))).transpose()
 }
 
-pub(crate) fn unpack(zstd: &Zstd, id: ObjectId, packed: &[u8]) -> flynn_tree::Result<Vec<u8>> {
-    zstd.unpack(packed).map_err(|_| Error::Damaged(id))
+pub(crate) fn pack(
+    zstd: &Zstd,
+    cipher: &Cipher,
+    id: ObjectId,
+    content: &[u8],
+) -> flynn_tree::Result<Vec<u8>> {
+    zstd.pack(content).and_then(|bytes| cipher.encrypt(id, bytes)).map_err(Error::other)
+}
+
+pub(crate) fn unpack(
+    zstd: &Zstd,
+    cipher: &Cipher,
+    id: ObjectId,
+    mut packed: Vec<u8>,
+) -> flynn_tree::Result<Vec<u8>> {
+    let content = cipher.decrypt(id, &mut packed).and_then(|bytes| zstd.unpack(bytes).ok());
+    content.ok_or(Error::Damaged(id))
 }
 
 /// The key that pins `tree` to `owner`.

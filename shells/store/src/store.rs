@@ -13,6 +13,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::append::put;
 use crate::blobs::Zstd;
+use crate::cipher::LazyCipher;
 use crate::erasure::Erasure;
 use crate::keys::KeyFolder;
 use crate::lease::Leases;
@@ -28,6 +29,7 @@ pub struct Store {
     folder: PathBuf,
     pub(crate) lmdb: Lmdb,
     pub(crate) zstd: Zstd,
+    pub(crate) cipher: LazyCipher,
     pub(crate) leases: Leases,
     pub(crate) locks: Locks,
 }
@@ -44,7 +46,8 @@ impl Store {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
         let lmdb = Lmdb::open(folder)?;
-        Ok(Self { folder: folder.into(), lmdb, zstd: Zstd::default(), leases, locks })
+        let cipher = LazyCipher::new(KeyFolder::of(folder));
+        Ok(Self { folder: folder.into(), lmdb, zstd: Zstd::default(), cipher, leases, locks })
     }
 
     /// The number of runs.
@@ -82,7 +85,7 @@ impl Store {
 
     /// Where its keys are kept.
     pub fn key_folder(&self) -> KeyFolder {
-        KeyFolder(self.folder.join("keys"))
+        KeyFolder::of(&self.folder)
     }
 
     /// Whether a process holds the run's lease.
@@ -103,7 +106,7 @@ impl Store {
         if self.read(|txn, tables| Ok(tables[Table::Heads].get(txn, &id)?.is_none()))? {
             return Err(LogError::NotFound(run));
         }
-        rewrite(self, |txn, environment| Erasure::plan(txn, environment, run))?;
+        rewrite(self, |txn, environment| Erasure::plan(txn, environment, &self.cipher, run))?;
         self.locks.remove_idle_workspaces().map_err(|cause| self.explain(cause))
     }
 

@@ -25,7 +25,7 @@ macro_rules! tables {
 }
 
 tables! {
-    /// The store's format, and the number of its latest letter.
+    /// The store's format, the fingerprint of the snapshots' key, and the number of the latest letter.
     Meta = "meta",
     /// Run id to head.
     Heads = "heads",
@@ -39,7 +39,7 @@ tables! {
     Seals = "seals",
     /// Digest to compressed content.
     Blobs = "blobs",
-    /// Lot number and object id to compressed content.
+    /// Lot number and object id to compressed and encrypted content.
     Objects = "objects",
     /// Object id to lot number.
     Lots = "lots",

@@ -94,7 +94,8 @@ fn erasure_takes_the_files_that_no_other_run_has() {
     keep(&store, run(1), &[1, 3]);
     let other = keep(&store, run(2), &[2, 3]);
     deposit(&store, |deposit| deposit.set_index("/", &file(4)).unwrap());
-    let on_disk = || [1, 2, 3, 4].map(|seed| on_disk(dir.path(), &file(seed)));
+    let rows = [stored(dir.path(), 1), stored(dir.path(), 2), stored(dir.path(), 3), file(4)];
+    let on_disk = || rows.each_ref().map(|row| on_disk(dir.path(), row));
     assert_eq!(on_disk(), [true; 4]);
     drop(store.try_lock("/secret").unwrap());
     let _held = store.try_lock("/in use").unwrap();

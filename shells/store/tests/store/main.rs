@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod collection;
+mod encryption;
 mod erasure;
 mod forks;
 mod generations;

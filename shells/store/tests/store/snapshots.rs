@@ -88,7 +88,7 @@ fn damage_is_reported_in_an_object_and_voids_an_index() {
     keep(&store, run(1), &[1]);
     deposit(&store, |deposit| deposit.set_index("/w", &file(2)).unwrap());
     drop(store);
-    [1, 2].into_iter().for_each(|seed| damage(dir.path(), &file(seed)));
+    [stored(dir.path(), 1), file(2)].iter().for_each(|row| damage(dir.path(), row));
     let store = Store::open(dir.path()).unwrap();
     assert!(matches!(store.get(ObjectId::of(&file(1))), Err(Error::Damaged(_))));
     deposit(&store, |deposit| assert_eq!(deposit.index("/w").unwrap(), None));

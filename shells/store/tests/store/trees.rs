@@ -4,9 +4,16 @@ use flynn_tree::{Archive, Deposit, Listing, Node, ObjectId, Objects};
 
 use crate::*;
 
-/// A file that is stored as it is.
+/// A file that does not compress.
 pub(crate) fn file(seed: u64) -> Vec<u8> {
     noise(seed, 300)
+}
+
+/// How the stored row of a file begins. It follows the lot's number and the id.
+pub(crate) fn stored(folder: &Path, seed: u64) -> Vec<u8> {
+    let (bytes, id) = (fs::read(data_file(folder)).unwrap(), ObjectId::of(&file(seed)).0);
+    let is_row = |it: &&[u8]| it[..2] == 40u16.to_ne_bytes() && it[10..42] == id;
+    bytes.windows(74).find(is_row).unwrap()[42..].into()
 }
 
 /// Adds a tree that has a file for each seed, in a folder.
