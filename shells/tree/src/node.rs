@@ -83,6 +83,8 @@ pub enum Omission {
     Unreadable,
     /// The snapshot is of some paths only, and this is not among them.
     NotLookedAt,
+    /// It is on the user's deny list.
+    Denied,
 }
 
 impl fmt::Display for Omission {
@@ -96,6 +98,7 @@ impl fmt::Display for Omission {
             Self::Special => "not a regular file",
             Self::Unreadable => "unreadable",
             Self::NotLookedAt => "not looked at",
+            Self::Denied => "on the deny list",
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::Denied;
 use crate::disk::{folder, resolve};
 use crate::text::{TextError, read_limited};
 
@@ -41,8 +42,17 @@ pub enum InstructionsError {
 
 /// Every `AGENTS.md` from the top of the repository down to `root`, which must be canonical.
 pub fn instructions(root: &Path) -> Result<Vec<Instructions>, InstructionsError> {
+    instructions_except(root, &Denied::default())
+}
+
+/// As [`instructions`], less those that are denied or that link to what is.
+pub fn instructions_except(
+    root: &Path,
+    denied: &Denied,
+) -> Result<Vec<Instructions>, InstructionsError> {
     let top = resolve::repository_top(root);
-    resolve::descent(top, root).filter_map(find_in).map(|path| load(top, path)).collect()
+    let found = resolve::descent(top, root).filter_map(find_in);
+    found.filter(|path| !denied.is_reached_by(top, path)).map(|path| load(top, path)).collect()
 }
 
 fn find_in(folder: &Path) -> Option<PathBuf> {

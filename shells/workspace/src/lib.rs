@@ -5,6 +5,7 @@
 
 mod arguments;
 mod check;
+mod denied;
 mod disk;
 mod instructions;
 mod page;
@@ -15,10 +16,11 @@ mod tools;
 mod track;
 
 pub use arguments::parse_arguments;
-pub use check::{altered_since, check_baseline};
+pub use check::{altered_since, check_baseline, check_baseline_except};
+pub use denied::Denied;
 pub use disk::resolve::repository_top;
-pub use instructions::{Instructions, InstructionsError, instructions};
-pub use restore::{apply, capture, checkout, lend};
+pub use instructions::{Instructions, InstructionsError, instructions, instructions_except};
+pub use restore::{apply, capture, capture_except, checkout, lend};
 pub use text::{TextError, read_limited, read_text, read_text_from};
 pub use tools::{FileTool, Prepared};
 pub use track::Tracker;

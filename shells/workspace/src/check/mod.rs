@@ -15,6 +15,7 @@ use std::path::Path;
 use bstr::{ByteSlice, ByteVec};
 use flynn_core::Change;
 
+use crate::Denied;
 use crate::disk::content::{Content, digest};
 use crate::disk::folder::{Folder, open_file};
 use crate::disk::resolve::real_path;
@@ -25,10 +26,19 @@ use crate::page::printable;
 ///
 /// The files in `earlier`, a previous baseline or "", keep the digests that they had then.
 pub fn check_baseline(root: &Path, command: &str, earlier: &str) -> String {
+    check_baseline_except(root, command, earlier, &Denied::default())
+}
+
+/// As [`check_baseline`], less the files that are denied or that link to what is.
+pub fn check_baseline_except(root: &Path, command: &str, earlier: &str, denied: &Denied) -> String {
     let mut digests = parse(earlier);
+    digests.retain(|path, _| !denied.is_reached_by(root, path.as_ref()));
     let mut fingerprints = Fingerprints::new(root);
-    for path in scripts::run_by(root, command).into_iter().chain(conventions::test_files(root)) {
+    for path in
+        scripts::run_by(root, command, denied).into_iter().chain(conventions::test_files(root))
+    {
         if !digests.contains_key(path.as_os_str())
+            && !denied.is_reached_by(root, &path)
             && let Some(digest) = fingerprints.of(&path)
         {
             digests.insert(path.into(), digest);

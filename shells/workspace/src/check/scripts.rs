@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::words::{Piece, split};
+use crate::Denied;
 use crate::disk::content::{Content, is_binary};
 use crate::disk::folder::open_file;
 use crate::disk::resolve::real_path;
@@ -11,14 +12,15 @@ use crate::disk::resolve::real_path;
 const MAX_NESTING: usize = 4;
 
 /// Paths from `root`, each of a text file that exists.
-pub fn run_by(root: &Path, command: &str) -> Vec<PathBuf> {
-    let mut reader = Reader { root, folder: root.into(), scripts: Vec::new() };
+pub fn run_by(root: &Path, command: &str, denied: &Denied) -> Vec<PathBuf> {
+    let mut reader = Reader { root, denied, folder: root.into(), scripts: Vec::new() };
     reader.command_line(command, 0);
     reader.scripts
 }
 
 struct Reader<'a> {
     root: &'a Path,
+    denied: &'a Denied,
     /// Where the command's `cd`s have led.
     folder: PathBuf,
     scripts: Vec<PathBuf>,
@@ -147,7 +149,9 @@ impl Reader<'_> {
 
     /// A compiled program is left out: it is expected to change when its source is fixed.
     fn text_of(&self, path: &Path) -> Option<Vec<u8>> {
-        let real = real_path(&self.folder, path).ok().filter(|real| real.starts_with(self.root))?;
+        let real = real_path(&self.folder, path)
+            .ok()
+            .filter(|real| real.starts_with(self.root) && !self.denied.covers(real))?;
         Content::load(open_file(&real).ok()?).ok()?.bytes.filter(|bytes| !is_binary(bytes))
     }
 }

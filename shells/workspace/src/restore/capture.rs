@@ -8,12 +8,24 @@ use flynn_tree::{Deposit, Listing, Node, ObjectId, Omission, Result};
 
 use super::look::look;
 use super::root::{Root, failed_at, out_of_bounds};
+use crate::Denied;
 
 /// A sparse tree of just these paths as they are now, with the folders above them.
 ///
 /// The other entries of a path that is a folder are `NotLookedAt`. Files over 32 MiB, special and
 /// unreadable ones and any `.git` are omitted. It reads no ignore rules, so nothing is `private`.
 pub fn capture(root: &Path, paths: &BTreeSet<PathBuf>, deposit: &dyn Deposit) -> Result<ObjectId> {
+    capture_except(root, paths, &Denied::default(), deposit)
+}
+
+/// As [`capture`], but what is denied is omitted even if it is absent, so that no merge makes it.
+pub fn capture_except(
+    root: &Path,
+    paths: &BTreeSet<PathBuf>,
+    denied: &Denied,
+    deposit: &dyn Deposit,
+) -> Result<ObjectId> {
+    let is_denied = |path: &Path| denied.covers(&root.join(path));
     let is_plain = |path: &Path| path.components().all(|it| matches!(it, Component::Normal(_)));
     if let Some(path) = paths.iter().find(|path| !is_plain(path)) {
         return Err(failed_at(path, out_of_bounds()));
@@ -26,6 +38,10 @@ pub fn capture(root: &Path, paths: &BTreeSet<PathBuf>, deposit: &dyn Deposit) ->
         else {
             continue;
         };
+        if is_denied(path) {
+            holder.set(name, Some(Node::Omitted(Omission::Denied)));
+            continue;
+        }
         let mut listing = Listing::default();
         let others = paths.contains(path).then_some(&mut listing);
         let found = examine(&mut root, path, others)

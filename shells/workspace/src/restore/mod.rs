@@ -12,6 +12,6 @@ mod modes;
 mod root;
 
 pub use apply::apply;
-pub use capture::capture;
+pub use capture::{capture, capture_except};
 pub use checkout::checkout;
 pub use lend::lend;

@@ -8,6 +8,7 @@ use rustix::fs::FileType;
 use serde::Deserialize;
 
 use super::{Outcome, Target};
+use crate::Denied;
 use crate::disk::folder::{Folder, Listed};
 use crate::page::{Page, printable};
 
@@ -20,11 +21,13 @@ pub struct Arguments {
 #[derive(Debug)]
 pub struct Ls {
     pub target: Target,
+    pub denied: Denied,
 }
 
 impl Ls {
     pub fn new(root: &Path, arguments: Arguments) -> Result<Self, String> {
-        Ok(Self { target: Target::new(root, &arguments.path.unwrap_or_default())? })
+        let target = Target::new(root, &arguments.path.unwrap_or_default())?;
+        Ok(Self { target, denied: Denied::default() })
     }
 
     pub fn run(self) -> Outcome {
@@ -32,7 +35,9 @@ impl Ls {
         let folder = Folder::open(self.target.path()).map_err(failure)?;
         let mut page = Page::default();
         for entry in folder.list().map_err(failure)? {
-            page.push(&describe(&folder, &entry));
+            if !self.denied.covers(&self.target.path().join(&entry.name)) {
+                page.push(&describe(&folder, &entry));
+            }
         }
         let note = match page.left_out() {
             0 if page.is_empty() => Some("The folder is empty.".into()),

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use flynn_core::{Capability, Intent, ToolOutput, ToolSpec};
 
 use crate::page::brief;
-use crate::parse_arguments;
+use crate::{Denied, parse_arguments};
 use target::Target;
 
 /// A built-in tool that works on files.
@@ -86,7 +86,7 @@ impl Prepared {
             Call::Read(read::Read { target, .. })
             | Call::Write(write::Write { target, .. })
             | Call::Edit(edit::Edit { target, .. })
-            | Call::Ls(ls::Ls { target }) => (target, None),
+            | Call::Ls(ls::Ls { target, .. }) => (target, None),
             Call::Glob(glob) => (&glob.scope.start, Some(&glob.scope.pattern)),
             Call::Grep(grep) => (&grep.scope.start, Some(&grep.pattern)),
         };
@@ -99,6 +99,19 @@ impl Prepared {
         let read_only = !matches!(*self.0, Call::Write(_) | Call::Edit(_));
         let need = if read_only { Capability::Read } else { Capability::Write };
         Intent { subject, needs: vec![need(real.clone())], read_only, ..Intent::default() }
+    }
+
+    /// Has `grep`, `glob` and `ls` pass over these. Refusing a call that names one is the
+    /// governor's job.
+    #[must_use]
+    pub fn denying(mut self, denied: Denied) -> Self {
+        match &mut *self.0 {
+            Call::Glob(glob) => glob.scope.denied = denied,
+            Call::Grep(grep) => grep.scope.denied = denied,
+            Call::Ls(ls) => ls.denied = denied,
+            Call::Read(_) | Call::Write(_) | Call::Edit(_) => {}
+        }
+        self
     }
 
     /// Does the work, and blocks until it is done or `stop` is set.

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use globset::{GlobBuilder, GlobSet};
 
 use super::Target;
+use crate::Denied;
 use crate::disk::resolve::repository_top;
 use crate::disk::walk::{Entry, Skipped, walk};
 use crate::page::{brief, shown_path};
@@ -27,6 +28,8 @@ pub struct Scope {
     matcher: Option<GlobSet>,
     is_negated: bool,
     max_depth: Option<usize>,
+    /// Never visited.
+    pub denied: Denied,
 }
 
 impl Scope {
@@ -58,6 +61,7 @@ impl Scope {
             matcher,
             is_negated,
             max_depth: (!is_negated && !full.contains("**")).then(|| full.split('/').count()),
+            denied: Denied::default(),
         })
     }
 
@@ -71,7 +75,9 @@ impl Scope {
             |folder: &Entry| self.max_depth.is_none_or(|max| folder.relative.iter().count() < max);
         let skipped = walk(repository_top(&self.root), self.start.path(), stop, || {
             let mut visitor = new_visitor();
-            move |entry: &Entry| visitor(entry) && reaches_into(entry)
+            move |entry: &Entry| {
+                !self.denied.covers(entry.path) && visitor(entry) && reaches_into(entry)
+            }
         });
         skipped.map_err(|error| self.start.failure("search", &error))
     }

@@ -38,6 +38,7 @@ use self::scan::Scan;
 use self::survey::survey;
 use self::tree::Tree;
 use self::watches::Watches;
+use crate::Denied;
 use crate::disk::folder::Folder;
 
 /// A tree with fewer entries is rescanned: closing an inotify descriptor takes milliseconds.
@@ -51,6 +52,7 @@ pub struct Tracker {
     root: Root,
     limits: Limits,
     left_out: Vec<PathBuf>,
+    denied: Denied,
     tree: Tree,
     watches: Watches,
     marks: Marks,
@@ -68,6 +70,7 @@ impl Tracker {
         Self {
             root: Root::new(root),
             left_out: Vec::new(),
+            denied: Denied::default(),
             tree: Tree::default(),
             watches: Watches::new(limits.watches),
             marks: Marks::default(),
@@ -81,6 +84,13 @@ impl Tracker {
     #[must_use]
     pub fn leaving_out(mut self, folder: PathBuf) -> Self {
         self.left_out.push(folder);
+        self
+    }
+
+    /// Leaves these out of every snapshot from now on, unread.
+    #[must_use]
+    pub fn denying(mut self, denied: Denied) -> Self {
+        (self.denied, self.last) = (denied, None);
         self
     }
 
@@ -165,6 +175,7 @@ impl Tracker {
             top: root,
             limits,
             left_out: &self.left_out,
+            denied: &self.denied,
             marks,
             deposit,
             stop,

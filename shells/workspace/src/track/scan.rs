@@ -9,6 +9,7 @@ use flynn_tree::{Deposit, Error, Node, Omission, Result};
 use super::limits::Limits;
 use super::marks::Marks;
 use super::root::{Root, is_gone, reach};
+use crate::Denied;
 use crate::disk::folder::Folder;
 
 pub struct Scan<'a> {
@@ -17,6 +18,7 @@ pub struct Scan<'a> {
     pub top: &'a Folder,
     pub limits: &'a Limits,
     pub left_out: &'a [PathBuf],
+    pub denied: &'a Denied,
     pub marks: &'a Marks,
     /// `None` in a glance, which only finds out whether anything changed.
     pub deposit: Option<&'a dyn Deposit>,

@@ -154,6 +154,9 @@ impl Survey<'_> {
     ) -> Result<()> {
         self.scan.check_stop()?;
         let path = parent.join(name);
+        if self.scan.denied.covers(&path) {
+            return self.omit(&path, Omission::Denied);
+        }
         if name == ".git" {
             return self.look_at_git(folder, parent, &path);
         }

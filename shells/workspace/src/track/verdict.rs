@@ -57,7 +57,7 @@ pub fn measure(
         watches.watch(&folder, &next);
         let listing = folder.list().unwrap_or_default();
         found.entries += listing.len() as u64;
-        for entry in listing {
+        for entry in listing.iter().filter(|it| !scan.denied.covers(&next.join(&it.name))) {
             if entry.kind == FileType::RegularFile {
                 let bytes = folder.stat(&entry.name).map_or(0, |stat| size(&stat));
                 found.bytes = found.bytes.saturating_add(bytes);
@@ -66,7 +66,7 @@ pub fn measure(
                 return Err(found);
             }
             if entry.kind.is_dir() && entry.name != ".git" {
-                let child = next.join(entry.name);
+                let child = next.join(&entry.name);
                 // What is left out anyway does not count against the rest.
                 if by_path(scan, &child, Standing::Ignored).is_none() {
                     pending.push(child);

@@ -4,6 +4,7 @@
 
 mod changes;
 mod coverage;
+mod denied;
 mod git;
 mod project;
 mod random;

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod check;
+mod denied;
 mod edit;
 mod instructions;
 mod paths;

@@ -39,7 +39,8 @@ pub fn lend(original: &Path, copy: &Path, omitted: &[(PathBuf, Omission)]) -> io
             Omission::BuildOutput
             | Omission::Special
             | Omission::Unreadable
-            | Omission::NotLookedAt => Ok(()),
+            | Omission::NotLookedAt
+            | Omission::Denied => Ok(()),
         }
     };
     let lent = omitted.iter().try_for_each(|(path, why)| {
