@@ -54,13 +54,7 @@ fn replace_in(
     old: Option<&Content>,
     bytes: &[u8],
 ) -> io::Result<()> {
-    // A rename asks only the folder's permission, and root would pass any test but the mode's.
-    if let Some(old) = old
-        && (old.metadata.permissions().readonly()
-            || rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::empty()).is_err())
-    {
-        return Err(io::Error::other("it is read-only"));
-    }
+    old.map_or(Ok(()), |old| require_writable(folder, name, old))?;
     let draft = format!(".flynn-{:x}.tmp", RandomState::new().hash_one(name));
     let result = write_draft(folder, draft.as_ref(), old, bytes)
         .and_then(|()| require_unchanged(folder, name, old))
@@ -70,6 +64,16 @@ fn replace_in(
         Err(_) => _ = rustix::fs::unlinkat(folder, &draft, AtFlags::empty()),
     }
     result
+}
+
+/// A rename asks only the folder's permission, and root would pass any test but the mode's.
+pub fn require_writable(folder: &Folder, name: &OsStr, old: &Content) -> io::Result<()> {
+    if old.metadata.permissions().readonly()
+        || rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::empty()).is_err()
+    {
+        return Err(io::Error::other("it is read-only"));
+    }
+    Ok(())
 }
 
 fn write_draft(

@@ -1,5 +1,6 @@
 //! The six file tools.
 
+mod diff;
 mod earliest;
 mod edit;
 mod glob;
@@ -112,6 +113,17 @@ impl Prepared {
             Call::Read(_) | Call::Write(_) | Call::Edit(_) => {}
         }
         self
+    }
+
+    /// The unified diff that it would make to the file as it is now, or why it would fail. `None`
+    /// for a tool that only reads. Control characters in the file are passed on as they are.
+    pub fn preview(&self) -> Option<String> {
+        let diff = match &*self.0 {
+            Call::Write(write) => write.preview(),
+            Call::Edit(edit) => edit.preview(),
+            Call::Read(_) | Call::Glob(_) | Call::Grep(_) | Call::Ls(_) => return None,
+        };
+        Some(diff.unwrap_or_else(|why| why))
     }
 
     /// Does the work, and blocks until it is done or `stop` is set.

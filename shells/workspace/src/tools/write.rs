@@ -7,8 +7,9 @@ use bstr::ByteSlice;
 use flynn_core::{Change, ToolOutput};
 use serde::Deserialize;
 
+use super::diff::diff;
 use super::{Outcome, Target};
-use crate::disk::content::{MAX_FILE_BYTES, digest};
+use crate::disk::content::{Content, MAX_FILE_BYTES, digest};
 use crate::disk::replace::replace;
 use crate::page::counted;
 
@@ -32,13 +33,25 @@ impl Write {
         Ok(Self { target, content })
     }
 
-    pub fn run(self, known_version: Option<&str>) -> Outcome {
-        let Self { target, content } = self;
-        let old = match target.load() {
-            Ok(old) => Some(old),
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(target.failure("write", &error)),
+    pub fn preview(&self) -> Result<String, String> {
+        diff(&self.target, "write", self.load()?.as_ref(), self.content.as_bytes())
+    }
+
+    /// The file that it would replace.
+    fn load(&self) -> Result<Option<Content>, String> {
+        let old = match self.target.load() {
+            Ok(old) => old,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(self.target.failure("write", &error)),
         };
+        require_no_stand_ins(old.bytes.as_deref().unwrap_or_default(), &self.content)
+            .map_err(|why| self.target.refusal("write", &why))?;
+        Ok(Some(old))
+    }
+
+    pub fn run(self, known_version: Option<&str>) -> Outcome {
+        let old = self.load()?;
+        let Self { target, content } = self;
         let version = digest(content.as_bytes());
         if let Some(old) = &old {
             let current = old.version();
@@ -51,8 +64,6 @@ impl Write {
                 let why = "it has changed since you last saw it; read it again first";
                 return Err(target.refusal("write", why));
             }
-            require_no_stand_ins(old.bytes.as_deref().unwrap_or_default(), &content)
-                .map_err(|why| target.refusal("write", &why))?;
         }
         replace(target.path(), old.as_ref(), content.as_bytes())
             .map_err(|error| target.failure("write", &error))?;

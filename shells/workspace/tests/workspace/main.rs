@@ -8,6 +8,7 @@ mod denied;
 mod edit;
 mod instructions;
 mod paths;
+mod preview;
 mod project;
 mod read;
 mod search;

@@ -9,9 +9,10 @@ use std::path::Path;
 use flynn_core::{Change, ToolOutput};
 use serde::Deserialize;
 
+use super::diff::diff;
 use super::write::{require_no_stand_ins, require_size};
 use super::{Outcome, Target};
-use crate::disk::content::{MAX_FILE_BYTES, digest, is_binary};
+use crate::disk::content::{Content, MAX_FILE_BYTES, digest, is_binary};
 use crate::disk::replace::replace;
 use crate::page::counted;
 use document::Document;
@@ -51,14 +52,15 @@ impl Edit {
         Ok(Self { target, old_text, new_text, replace_all: arguments.replace_all == Some(true) })
     }
 
+    pub fn preview(&self) -> Result<String, String> {
+        let old = self.target.load().map_err(|error| self.target.failure("edit", &error))?;
+        diff(&self.target, "edit", Some(&old), &self.apply(&old)?.0)
+    }
+
     pub fn run(self, known_version: Option<&str>) -> Outcome {
         let failure = |error| self.target.failure("edit", &error);
         let old = self.target.load().map_err(failure)?;
-        let Some(bytes) = old.bytes.as_deref() else {
-            let why = format!("it is over {} MiB; use a command such as sed", MAX_FILE_BYTES >> 20);
-            return Err(self.target.refusal("edit", &why));
-        };
-        let (edited, mut text) = self.apply(bytes)?;
+        let (edited, mut text) = self.apply(&old)?;
         replace(self.target.path(), Some(&old), &edited).map_err(failure)?;
 
         // The model has not seen someone else's change, so `write` must still refuse.
@@ -71,7 +73,11 @@ impl Edit {
     }
 
     /// The file's new bytes, and what to tell the model.
-    fn apply(&self, bytes: &[u8]) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, old: &Content) -> Result<(Vec<u8>, String), String> {
+        let Some(bytes) = old.bytes.as_deref() else {
+            let why = format!("it is over {} MiB; use a command such as sed", MAX_FILE_BYTES >> 20);
+            return Err(self.target.refusal("edit", &why));
+        };
         let refusal = |why: String| self.target.refusal("edit", &why);
         if is_binary(bytes) {
             return Err(refusal("it is binary, or text that is not UTF-8".into()));
