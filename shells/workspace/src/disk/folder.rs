@@ -85,6 +85,11 @@ impl Folder {
 
     /// What it holds, sorted by name.
     pub fn list(&self) -> io::Result<Vec<Listed>> {
+        self.list_some(usize::MAX)
+    }
+
+    /// The same, but it stops at `most`.
+    pub fn list_some(&self, most: usize) -> io::Result<Vec<Listed>> {
         let mut listing = Vec::new();
         for entry in Dir::new(self.reopen()?)? {
             let entry = entry?;
@@ -95,9 +100,20 @@ impl Folder {
                 kind => kind,
             };
             listing.push(Listed { name: name.to_owned(), kind });
+            if listing.len() >= most {
+                break;
+            }
         }
         listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(listing)
+    }
+
+    /// On Linux this needs no right to read it.
+    pub fn set_mode(&self, mode: Mode) -> io::Result<()> {
+        Ok(cfg_select! {
+            target_os = "linux" => rustix::fs::chmod(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.0)), mode),
+            _ => rustix::fs::fchmod(self, mode),
+        }?)
     }
 
     /// Makes changes to its names durable, where the file system can.
@@ -120,6 +136,11 @@ impl AsFd for Folder {
 pub fn open_file(path: &Path) -> io::Result<(File, Metadata)> {
     let (folder, name) = Folder::holding(path)?;
     folder.file(name)
+}
+
+/// Whether a path failed to open because it, or a folder on the way, is no longer there.
+pub fn is_gone(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
 }
 
 fn require_regular(kind: FileType) -> io::Result<()> {

@@ -14,4 +14,6 @@ mod root;
 pub use apply::apply;
 pub use capture::{capture, capture_except};
 pub use checkout::checkout;
+pub use draft::{Draft, Syncer};
 pub use lend::lend;
+pub use modes::{make_file, make_folder};

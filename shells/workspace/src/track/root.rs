@@ -5,10 +5,9 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use flynn_tree::{Error, Result};
-use rustix::io::Errno;
 
 use super::marks::Marks;
-use crate::disk::folder::Folder;
+use crate::disk::folder::{Folder, is_gone};
 use crate::disk::resolve::{descent, repository_top};
 use crate::disk::rules::{IgnoreFiles, Rules};
 
@@ -59,11 +58,6 @@ impl Root {
 /// An error, since an empty tree would say that everything had been deleted.
 pub fn unreadable(error: &io::Error) -> Error {
     Error::other(format!("the workspace cannot be read: {error}"))
-}
-
-/// Whether a path failed to open because it, or a folder on the way, is no longer there.
-pub fn is_gone(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
 }
 
 /// The ignore files of a folder that has not been listed.

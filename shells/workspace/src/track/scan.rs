@@ -8,9 +8,9 @@ use flynn_tree::{Deposit, Error, Node, Omission, Result};
 
 use super::limits::Limits;
 use super::marks::Marks;
-use super::root::{Root, is_gone, reach};
+use super::root::{Root, reach};
 use crate::Denied;
-use crate::disk::folder::Folder;
+use crate::disk::folder::{Folder, is_gone};
 
 pub struct Scan<'a> {
     pub root: &'a Root,

@@ -1,8 +1,7 @@
 //! A `.git` for a copy: its own refs and index, and the original's objects to read.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use rustix::fs::FileType;
 
 use super::{git_config, unless_gone};
 use crate::disk::folder::{Folder, Listed};
+use crate::git::folders::{read, shared_by, target};
 use crate::restore::modes::{make_file, make_folder, mode_of};
 use crate::restore::root::Root;
 
@@ -17,15 +17,13 @@ use crate::restore::root::Root;
 const OWN: [&str; 2] = ["HEAD", "index"];
 const SHARED: [&str; 5] = ["refs", "reftable", "packed-refs", "shallow", "info"];
 
-const LONGEST_TEXT: u64 = 4 << 20;
-
 /// `source` and `holder` hold `path` in the original and in the copy.
 pub fn lend(source: &Folder, holder: &Folder, original: &Path, path: &Path) -> io::Result<()> {
     let name = path.file_name().unwrap_or_default();
     let dot_git = original.join(path);
     let found = match source.kind(name)? {
         FileType::Directory => Some((dot_git.clone(), dot_git)),
-        _ => follow(source, &dot_git, original),
+        _ => follow(&dot_git, original),
     };
     let Some((own, shared)) = found else { return Ok(()) };
     let objects = shared.join("objects");
@@ -38,7 +36,7 @@ pub fn lend(source: &Folder, holder: &Folder, original: &Path, path: &Path) -> i
     let is_own = |name: &str| OWN.contains(&name) || name.starts_with("sharedindex.");
     copy(&own, &git, is_own)?;
     copy(&shared, &git, |name| SHARED.contains(&name))?;
-    unless_gone(read(&Folder::open(&shared)?, "config".as_ref()).and_then(|config| {
+    unless_gone(read(&shared.join("config")).and_then(|config| {
         make_file(&git, "config".as_ref(), &git_config::filter(&config, original)[..], 0o600)
     }))?;
     let info = new_folder(&new_folder(&git, "objects".as_ref())?, "info".as_ref())?;
@@ -50,19 +48,14 @@ pub fn lend(source: &Folder, holder: &Folder, original: &Path, path: &Path) -> i
 ///
 /// A command may have written the file to get at another repository. So it must lead inside the
 /// original, or to a linked worktree's folder that points back at it.
-fn follow(source: &Folder, dot_git: &Path, original: &Path) -> Option<(PathBuf, PathBuf)> {
-    let resolve = |base: &Path, text: &[u8]| {
-        fs::canonicalize(base.join(OsStr::from_bytes(text.trim_ascii()))).ok()
-    };
-    let pointer = read(source, dot_git.file_name()?).ok()?;
-    let own = resolve(dot_git.parent()?, pointer.strip_prefix(b"gitdir:")?)?;
-    let Ok(back) = read(&Folder::open(&own).ok()?, "gitdir".as_ref()) else {
+fn follow(dot_git: &Path, original: &Path) -> Option<(PathBuf, PathBuf)> {
+    let own = target(dot_git)?;
+    if Folder::open(&own).ok()?.stat("gitdir".as_ref()).is_err() {
         return own.starts_with(original).then(|| (own.clone(), own));
-    };
-    let shared = own.parent().filter(|it| it.ends_with("worktrees"))?.parent()?.to_owned();
+    }
+    let shared = shared_by(&own, dot_git)?;
     // With reftables, a worktree's HEAD is in a table of its own.
-    let is_usable = resolve(&own, &back)? == dot_git && !own.join("reftable").exists();
-    is_usable.then_some((own, shared))
+    (!own.join("reftable").exists()).then_some((own, shared))
 }
 
 /// Copies the wanted entries of `from`, with all in them but links.
@@ -91,10 +84,4 @@ fn copy(from: &Path, to: &Folder, is_wanted: impl Fn(&str) -> bool) -> io::Resul
 
 fn new_folder(holder: &Folder, name: &OsStr) -> io::Result<Folder> {
     make_folder(holder, name, 0o777).and_then(|()| holder.child(name))
-}
-
-fn read(holder: &Folder, name: &OsStr) -> io::Result<Vec<u8>> {
-    let mut text = Vec::new();
-    holder.file(name)?.0.take(LONGEST_TEXT).read_to_end(&mut text)?;
-    Ok(text)
 }
