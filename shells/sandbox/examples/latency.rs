@@ -1,4 +1,4 @@
-//! Times the sandbox beside a plain `bash -c`. An argument grows the host by that many MB first.
+//! Times the sandbox in each tier beside a plain `bash -c`. An argument grows the host by that many MB first.
 
 #![expect(clippy::disallowed_methods, reason = "a benchmark reads the clock and has a baseline")]
 
@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Instant;
 use std::{env, future};
 
-use flynn_sandbox::{Policy, Shell, credential_paths};
+use flynn_sandbox::{Extras, Policy, Shell, Tier, credential_paths};
 use futures_lite::future::block_on;
 
 type Outcome = Result<(), Box<dyn Error>>;
@@ -24,16 +24,25 @@ fn main() -> Outcome {
         ..Policy::default()
     };
 
-    let mut shells = Vec::new();
-    time("Shell::new", 21, || {
-        shells.push(Shell::new(policy.clone())?);
-        Ok(())
-    })?;
-    shells.truncate(1);
-    time("confined echo", 1001, || {
-        block_on(shells[0].run("echo hi", future::pending()))?;
-        Ok(())
-    })?;
+    for tier in [Tier::Full, Tier::Basic, Tier::Unconfined] {
+        let policy = Policy { tier: Some(tier), ..policy.clone() };
+        let shell = match Shell::new(policy.clone()) {
+            Ok(shell) => shell,
+            Err(error) => {
+                println!("{}: {error}", tier.name());
+                continue;
+            }
+        };
+        time(&format!("{}, echo", tier.name()), 1001, || {
+            block_on(shell.run("echo hi", &Extras::default(), future::pending()))?;
+            Ok(())
+        })?;
+        let mut shells = Vec::new();
+        time(&format!("{}, Shell::new", tier.name()), 21, || {
+            shells.push(Shell::new(policy.clone())?);
+            Ok(())
+        })?;
+    }
     time("plain echo", 1001, || {
         Command::new("/bin/bash").args(["-c", "echo hi"]).output()?;
         Ok(())
@@ -49,6 +58,6 @@ fn time(name: &str, rounds: usize, mut action: impl FnMut() -> Outcome) -> Outco
     }
     let first = times[0];
     times.sort();
-    println!("{name}: median {:.2?}, first {first:.2?}", times[rounds / 2]);
+    println!("{name}: median {:.2?}, least {:.2?}, first {first:.2?}", times[rounds / 2], times[0]);
     Ok(())
 }

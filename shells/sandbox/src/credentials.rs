@@ -33,3 +33,11 @@ const CREDENTIALS: &[&str] = &[
 pub fn credential_paths(home: &Path) -> Vec<PathBuf> {
     CREDENTIALS.iter().map(|path| home.join(path)).collect()
 }
+
+/// Settings files that package managers stop at if they cannot read them.
+#[cfg(target_os = "linux")]
+pub(crate) fn must_look_empty(path: &Path) -> bool {
+    [".npmrc", ".yarnrc.yml", ".cargo/credentials", ".cargo/credentials.toml"]
+        .iter()
+        .any(|name| path.ends_with(name))
+}

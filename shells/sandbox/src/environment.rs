@@ -43,14 +43,6 @@ const UNATTENDED: [(&str, &str); 10] = [
     ("VISUAL", "true"),
 ];
 
-/// Places that tools expect to write, and where they go within the temp folder.
-const REDIRECTED: [(&str, &str); 4] = [
-    ("CCACHE_DIR", "cache/ccache"),
-    ("XDG_CACHE_HOME", "cache"),
-    ("XDG_STATE_HOME", "state"),
-    ("npm_config_cache", "cache/npm"),
-];
-
 /// A variable that the user passes by name replaces any setting here but `TMPDIR`.
 pub(crate) fn scrub(
     host_env: impl IntoIterator<Item = (OsString, OsString)>,
@@ -60,7 +52,6 @@ pub(crate) fn scrub(
     let is_passed = |name: &str| PASSED.contains(&name) || pass_env.iter().any(|each| each == name);
     let mut env = BTreeMap::from([("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into())]);
     env.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
-    env.extend(REDIRECTED.map(|(name, folder)| (name.into(), temp.join(folder).into())));
     env.extend(host_env.into_iter().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     env.insert("TMPDIR".into(), temp.into());
     env

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::MAX_JOBS;
+use crate::{MAX_JOBS, Tier};
 
 /// Why a sandbox could not be made, or a command could not be run.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +14,26 @@ pub enum SandboxError {
         reason: &'static str,
         /// How to get it.
         fix: &'static str,
+    },
+    /// The policy asks for the full tier, which this host cannot give.
+    #[error("the full sandbox does not work here: {reason}. {fix}")]
+    NoFullTier {
+        /// The step that failed.
+        reason: String,
+        /// How to get it.
+        fix: &'static str,
+    },
+    /// The tier in use cannot keep a path denied or read-only.
+    #[error(
+        "the {} tier cannot protect {path} from commands. Take it off the list, or use the full \
+         tier: `flynn doctor` says how",
+        tier.name()
+    )]
+    Unenforceable {
+        /// The path, with symlinks resolved.
+        path: PathBuf,
+        /// The tier.
+        tier: Tier,
     },
     /// A hidden path and a writable root lie one inside the other.
     #[error(

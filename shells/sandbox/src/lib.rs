@@ -3,6 +3,7 @@
 //! A [`Policy`] says what commands may touch. It becomes a [`Plan`], plain data, which a [`Shell`]
 //! applies. `docs/sandbox.md` lists what is enforced and what is not.
 
+mod caches;
 mod credentials;
 mod environment;
 mod error;
@@ -12,19 +13,22 @@ mod outcome;
 mod plan;
 mod policy;
 mod temp;
+mod tier;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+pub use caches::Cache;
 pub use credentials::credential_paths;
 pub use error::SandboxError;
 #[cfg(target_os = "linux")]
-pub use linux::Shell;
-pub use outcome::{Exit, Finished, Job, JobId, JobState, Output};
-pub use plan::Plan;
-pub use policy::{Policy, Veil};
+pub use linux::{Shell, probe};
+pub use outcome::{Exceeded, Exit, Finished, Job, JobId, JobState, Output};
+pub use plan::{Plan, Refusal};
+pub use policy::{Extras, Limits, Policy, Veil};
 pub use temp::TempFolder;
+pub use tier::{Probe, Tier};
 #[cfg(not(target_os = "linux"))]
-pub use unsupported::Shell;
+pub use unsupported::{Shell, probe};
 
 /// How many jobs one [`Shell`] runs at a time.
 pub const MAX_JOBS: usize = 16;

@@ -10,6 +10,27 @@ pub struct Finished {
     pub exit: Exit,
     /// What it printed.
     pub output: Output,
+    /// The limit for which it was killed, if any.
+    pub exceeded: Option<Exceeded>,
+}
+
+/// One of the [`Limits`](crate::Limits), with its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exceeded {
+    /// In bytes.
+    Memory(u64),
+    /// A count.
+    Processes(u32),
+}
+
+impl fmt::Display for Exceeded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory(bytes) => write!(f, "the run's limit of {} MiB of memory", bytes >> 20)?,
+            Self::Processes(count) => write!(f, "the run's limit of {count} processes")?,
+        }
+        f.write_str(" was exceeded")
+    }
 }
 
 /// How a command ended.

@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 use std::path::{self, Component, Path, PathBuf};
 use std::{fs, io};
 
-use crate::SandboxError;
+use crate::{SandboxError, Tier};
 
 /// Terminals and raw disks live here, so it is hidden but for a few devices.
-const DEVICE_FOLDER: &str = "/dev";
+pub(crate) const DEVICE_FOLDER: &str = "/dev";
 
 /// The kernel gives up on a path after this many symlinks.
 const MAX_LINKS: u32 = 40;
@@ -25,6 +25,36 @@ pub struct Policy {
     pub veil: Option<Veil>,
     /// Names of further environment variables that commands may see.
     pub pass_env: Vec<String>,
+    /// Exactly this tier, or `None` for the best confined one that works.
+    pub tier: Option<Tier>,
+    /// What all the run's processes may use together.
+    pub limits: Limits,
+    /// Files and folders that commands may never read or write, even in a writable root. One
+    /// that is missing there can be created, and is covered from the next command on.
+    pub denied: Vec<PathBuf>,
+    /// Files and folders in a writable root that commands may only read. One that is missing can
+    /// be created, and is covered from the next command on.
+    pub read_only: Vec<PathBuf>,
+}
+
+/// When the run's processes together pass a limit, the command that uses the most is killed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes in use, not merely reserved. By default, three quarters of the machine's memory.
+    pub memory: Option<u64>,
+    /// By default, 4,096.
+    pub processes: Option<u32>,
+}
+
+/// What one command, and all that it starts, gets beyond the policy.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extras {
+    /// Files and folders that it may write. They must exist, and overlap nothing hidden.
+    pub writable: Vec<PathBuf>,
+    /// Hidden paths, or paths in them, that it may read. A denied path stays closed.
+    pub readable: Vec<PathBuf>,
+    /// Variables that it sees, in place of any of the same name.
+    pub env: Vec<(String, String)>,
 }
 
 /// A folder that is hidden, but for some things in it.
@@ -45,6 +75,15 @@ pub(crate) struct RealPaths {
     pub hidden: BTreeSet<PathBuf>,
     /// What may be read in a hidden folder all the same.
     pub unveiled: Vec<PathBuf>,
+    pub denied: BTreeSet<PathBuf>,
+    pub read_only: BTreeSet<PathBuf>,
+}
+
+impl RealPaths {
+    pub fn is_writable(&self, path: &Path) -> bool {
+        resolve(path, &mut Vec::new())
+            .is_ok_and(|path| self.writable.iter().any(|root| path.starts_with(root)))
+    }
 }
 
 impl Policy {
@@ -80,11 +119,7 @@ impl Policy {
                 it.starts_with(path) && it.canonicalize().is_ok_and(|real| real == **it)
             };
             unveiled.extend(except.iter().filter(is_apart).filter(is_real).cloned());
-            // A symlink on the way counts too: it could be replaced by the real thing.
-            let mut places = Vec::new();
-            let target = resolve(path, &mut places)?;
-            places.push(target);
-            for place in places {
+            for place in places(path)? {
                 let overlaps =
                     |root: &&PathBuf| place.starts_with(root) || root.starts_with(&place);
                 if let Some(root) = writable.iter().find(overlaps) {
@@ -93,13 +128,34 @@ impl Policy {
                 hidden.insert(place);
             }
         }
-        Ok(RealPaths { workspace, temp, writable, hidden, unveiled })
+        let mut denied = BTreeSet::new();
+        for path in &self.denied {
+            for place in places(path)? {
+                if let Some(root) = writable.iter().find(|root| root.starts_with(&place)) {
+                    return Err(overlap(path, root));
+                }
+                denied.insert(place);
+            }
+        }
+        let mut read_only = BTreeSet::new();
+        for path in &self.read_only {
+            read_only.extend(places(path)?);
+        }
+        Ok(RealPaths { workspace, temp, writable, hidden, unveiled, denied, read_only })
     }
+}
+
+/// Where `path` leads. A symlink on the way counts too: it could be replaced by the real thing.
+fn places(path: &Path) -> Result<Vec<PathBuf>, SandboxError> {
+    let mut places = Vec::new();
+    let target = resolve(path, &mut places)?;
+    places.push(target);
+    Ok(places)
 }
 
 /// Like `fs::canonicalize`, but the path may be missing or dangle. Adds to `detours` each way of
 /// spelling it that still passes through a symlink.
-fn resolve(path: &Path, detours: &mut Vec<PathBuf>) -> Result<PathBuf, SandboxError> {
+pub(crate) fn resolve(path: &Path, detours: &mut Vec<PathBuf>) -> Result<PathBuf, SandboxError> {
     let unusable = |source| SandboxError::Path { path: path.to_owned(), source };
     let mut pending = path::absolute(path).map_err(unusable)?;
     'restart: for _ in 0..=MAX_LINKS {
@@ -112,7 +168,7 @@ fn resolve(path: &Path, detours: &mut Vec<PathBuf>) -> Result<PathBuf, SandboxEr
             }
             real.push(part);
             if let Ok(target) = fs::read_link(&real) {
-                detours.push(real.join(parts.as_path()));
+                detours.push(real.components().chain(parts.clone()).collect());
                 real.pop();
                 pending = real.join(target).join(parts.as_path());
                 continue 'restart;

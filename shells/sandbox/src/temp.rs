@@ -28,16 +28,20 @@ impl TempFolder {
 
     /// Removes it with all that it holds. End its commands first.
     pub fn discard(self) {
-        if fs::remove_dir_all(&self.path).is_err() {
-            unlock_folders(&self.path);
-            let _ = fs::remove_dir_all(&self.path);
-        }
+        remove_tree(&self.path);
     }
 }
 
 impl Drop for TempFolder {
     fn drop(&mut self) {
         let _ = fs::remove_dir(&self.path);
+    }
+}
+
+pub(crate) fn remove_tree(path: &Path) {
+    if fs::remove_dir_all(path).is_err_and(|error| error.kind() != io::ErrorKind::NotFound) {
+        unlock_folders(path);
+        let _ = fs::remove_dir_all(path);
     }
 }
 
@@ -54,7 +58,7 @@ fn unlock_folders(root: &Path) {
 }
 
 #[cfg(unix)]
-fn make_private(path: &Path) -> io::Result<()> {
+pub(crate) fn make_private(path: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 
     const OWNER_ONLY: u32 = 0o700;

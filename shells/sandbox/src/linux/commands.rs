@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::capture::Capture;
 use super::scratch::{Scratch, ScratchFile};
 use super::wire::{Failure, Report, Serial, Target};
-use crate::{Exit, Job, JobId, JobState, MAX_JOBS, Output, SandboxError};
+use crate::{Exceeded, Exit, Job, JobId, JobState, MAX_JOBS, Output, SandboxError};
 
 /// How many jobs are listed. The oldest that has ended is forgotten first.
 const MAX_LISTED_JOBS: usize = 64;
@@ -37,6 +37,7 @@ pub struct Command {
     capture: Option<Capture>,
     job: Option<(JobId, String)>,
     stopping: bool,
+    pub exceeded: Option<Exceeded>,
     _script: Option<ScratchFile>,
 }
 
@@ -97,6 +98,7 @@ impl Commands {
             capture: Some(Capture::default()),
             job: None,
             stopping: false,
+            exceeded: None,
             _script: script,
         };
         self.by_serial.insert(self.last_serial, command);
@@ -150,6 +152,17 @@ impl Commands {
     pub fn expect_stop(&mut self, target: Target) {
         for (&serial, command) in &mut self.by_serial {
             command.stopping |= target == Target::All || target == Target::Command(serial);
+        }
+    }
+
+    /// Notes why a command is about to be killed. A job has only its output to say so in.
+    pub fn blame(&mut self, serial: Serial, exceeded: Exceeded) {
+        self.drain(serial);
+        if let Some(command) = self.by_serial.get_mut(&serial)
+            && command.exceeded.replace(exceeded).is_none()
+            && let (Some(_), Some(capture)) = (&command.job, &mut command.capture)
+        {
+            capture.push(format!("\n[killed: {exceeded}]\n").as_bytes(), &self.scratch);
         }
     }
 
@@ -211,7 +224,7 @@ impl Commands {
 
     pub fn apply(&mut self, report: Report) {
         match report {
-            Report::Ready(_) => {}
+            Report::Unmapped | Report::Ready(_) => {}
             Report::Started(serial, outcome) => {
                 if let Some(command) = self.by_serial.get_mut(&serial) {
                     command.phase =
@@ -235,10 +248,12 @@ impl Commands {
     }
 
     /// Kills what can still be found without the supervisor: each running command's group.
-    pub fn lose_supervisor(&mut self) {
+    /// In a PID namespace the kernel has done that, and the pids would name strangers here.
+    pub fn lose_supervisor(&mut self, had_namespace: bool) {
         self.supervisor_died = true;
         for command in self.by_serial.values_mut().filter(|command| command.is_running()) {
-            if let Phase::Running { pid } = command.phase
+            if !had_namespace
+                && let Phase::Running { pid } = command.phase
                 && let Some(group) = Pid::from_raw(pid)
             {
                 let _ = kill_process_group(group, Signal::KILL);

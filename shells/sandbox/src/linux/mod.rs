@@ -1,27 +1,41 @@
-//! The basic tier: Landlock, seccomp and a subreaper.
+//! The Linux tiers.
 //!
 //! ```text
-//! host                                  supervisor (forked once, confined)
-//!   shell ───────── Request ──────────►   starts, reaps and kills commands
+//! host                                  supervisor (forked once; init, in the full tier)
+//!   shell ───────── Request ──────────►   starts, confines, reaps and kills commands
 //!   pump thread ◄── Report ────────────     │
 //!               ◄── output pipes ──────── commands
+//!   broker thread ◄── connect, listen ──────┤
+//!   watchdog thread ── reads /proc ─────────┘
 //! ```
 
+mod bpf;
+mod broker;
 mod capture;
 mod commands;
+mod confinement;
+mod diag;
 mod filter;
+mod ids;
+mod layout;
+mod mounts;
+mod notify;
+mod probe;
 mod pump;
 mod reaper;
 mod ruleset;
 mod scratch;
 mod shell;
+mod store;
 mod supervisor;
 mod sys;
+mod watchdog;
 mod wire;
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use probe::probe;
 pub use shell::Shell;
 
 use crate::SandboxError;

@@ -58,9 +58,9 @@ impl<'a> Reaper<'a> {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             let pid = pid.as_raw_pid();
             if let Some(code) = status.exit_status() {
-                wire::send_report(self.host, &Report::Exited { pid, code });
+                wire::send_report(self.host, &Report::Exited { pid, code }, &[]);
             } else if let Some(signal) = status.terminating_signal() {
-                wire::send_report(self.host, &Report::Killed { pid, signal });
+                wire::send_report(self.host, &Report::Killed { pid, signal }, &[]);
             }
         }
     }

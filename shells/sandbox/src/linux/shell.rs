@@ -1,20 +1,26 @@
+use std::io;
+use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{env, io};
 
 use async_io::Timer;
 use futures_lite::future;
 use rustix::pipe::{PipeFlags, pipe_with};
 
+use super::broker::{self, Broker};
 use super::commands::{Command, Phase};
+use super::confinement::{Confinement, Rules};
+use super::filter::Mode;
 use super::pump::Pump;
 use super::scratch::Scratch;
-use super::wire::{self, Request, Serial, Target};
-use super::{could_not, lock, supervisor};
-use crate::{Exit, Finished, Job, JobId, JobState, Output, Plan, Policy, SandboxError};
+use super::wire::{self, Request, Serial, Start, Target};
+use super::{could_not, lock, probe, supervisor};
+use crate::{
+    Exit, Extras, Finished, Job, JobId, JobState, Output, Policy, Refusal, SandboxError, Tier,
+};
 
 /// How long output may trail the shell's exit, as it does through `> >(tee log)`.
 const LAST_WORDS: Duration = Duration::from_millis(50);
@@ -23,26 +29,87 @@ const LAST_WORDS: Duration = Duration::from_millis(50);
 ///
 /// Its futures run on any executor.
 pub struct Shell {
+    /// First, so that every process has ended before the rest is cleared away.
     pump: Pump,
-    workspace: PathBuf,
+    broker: Option<Broker>,
+    confinement: Confinement,
+    policy: Policy,
     /// Landlock's rule is on this folder, not on its name.
     workspace_identity: (u64, u64),
-    stops_sent: Mutex<u64>,
+    proxy_listener: Mutex<Option<TcpListener>>,
 }
 
 impl Shell {
-    /// Confines a supervisor process by `policy`, or says why this host cannot.
+    /// Starts a supervisor process that confines commands by `policy`, or says why this host
+    /// cannot.
     ///
     /// The supervisor is a fork, so call this while the host's heap is still small.
     pub fn new(policy: Policy) -> Result<Self, SandboxError> {
-        let plan = Plan::new(&policy, env::vars_os())?;
+        match policy.tier {
+            None => Self::full(&policy).or_else(|_| Self::basic(&policy)),
+            Some(Tier::Full) => Self::full(&policy),
+            Some(Tier::Basic) => Self::basic(&policy),
+            Some(Tier::Unconfined) => Self::start(&policy, Mode::Unconfined),
+        }
+    }
+
+    fn full(policy: &Policy) -> Result<Self, SandboxError> {
+        let started = broker::check(Tier::Full).and_then(|()| Self::start(policy, Mode::Full));
+        started.map_err(|error| match error {
+            SandboxError::System { .. } => probe::explain(&error),
+            other => other,
+        })
+    }
+
+    fn basic(policy: &Policy) -> Result<Self, SandboxError> {
+        // The kernel allows one broker over a process, and flynn may itself be under one.
+        broker::check(Tier::Basic)
+            .and_then(|()| Self::start(policy, Mode::Basic))
+            .or_else(|_| Self::start(policy, Mode::BasicWithoutSockets))
+    }
+
+    fn start(policy: &Policy, mode: Mode) -> Result<Self, SandboxError> {
+        let policy = Policy { tier: Some(mode.tier()), ..policy.clone() };
+        let confinement = Confinement::new(&policy)?;
+        let plan = &confinement.plan;
         let unusable = |path: &Path, source| SandboxError::Path { path: path.to_owned(), source };
         let workspace_identity =
             identity(&plan.workspace).map_err(|error| unusable(&plan.workspace, error))?;
         let scratch = Scratch::open(&plan.temp).map_err(|error| unusable(&plan.temp, error))?;
-        let link = supervisor::start(&plan)?;
-        let pump = Pump::start(link, scratch).map_err(could_not("start its thread"))?;
-        Ok(Self { pump, workspace: plan.workspace, workspace_identity, stops_sent: Mutex::new(0) })
+        let (link, [queue, listener]) = supervisor::start(&confinement, mode)?;
+        let no_thread = could_not("start its threads");
+        let pump = Pump::start(link, scratch, policy.limits).map_err(&no_thread)?;
+        let broker = queue.map(|queue| Broker::start(queue, plan.tier));
+        let broker = broker.transpose().map_err(no_thread)?;
+        let proxy_listener = Mutex::new(listener.map(TcpListener::from));
+        Ok(Self { pump, broker, confinement, policy, workspace_identity, proxy_listener })
+    }
+
+    /// The tier in use.
+    pub fn tier(&self) -> Tier {
+        self.confinement.plan.tier
+    }
+
+    /// Whether commands can open sockets at all. In the basic tier, some hosts do not allow it.
+    pub fn has_sockets(&self) -> bool {
+        self.broker.is_some() || self.tier() == Tier::Unconfined
+    }
+
+    /// In the full tier, and once only: a listener on the commands' own 127.0.0.1.
+    pub fn take_proxy_listener(&self) -> Option<TcpListener> {
+        lock(&self.proxy_listener).take()
+    }
+
+    /// In the basic tier, lets commands reach what listens now at this port of 127.0.0.1.
+    pub fn allow_proxy(&self, port: u16) {
+        if let Some(broker) = &self.broker {
+            broker.allow(port);
+        }
+    }
+
+    /// What a command with `extras` may not do to the host's file at this absolute path.
+    pub fn refusal(&self, path: &Path, extras: &Extras) -> Option<Refusal> {
+        self.confinement.plan.refusal(&self.policy, path, extras)
     }
 
     /// Runs `command` in the workspace root until its shell exits. What it put in the background
@@ -53,9 +120,10 @@ impl Shell {
     pub async fn run(
         &self,
         command: &str,
+        extras: &Extras,
         stop: impl Future<Output = ()> + Send,
     ) -> Result<Finished, SandboxError> {
-        let (mut claim, launch) = self.prepare(command)?;
+        let (mut claim, launch) = self.prepare(command, extras)?;
         let serial = claim.serial;
         self.launch(serial, launch)?;
 
@@ -78,19 +146,19 @@ impl Shell {
         claim.on_drop = OnDrop::Release;
 
         self.check_started(serial)?;
-        Ok(match self.pump.commands().take_output(serial) {
-            Some((JobState::Ended(exit), output)) => Finished { exit, output },
+        let mut commands = self.pump.commands();
+        let exceeded = commands.get(serial).and_then(|command| command.exceeded);
+        let (exit, output) = match commands.take_output(serial) {
+            Some((JobState::Ended(exit), output)) => (exit, output),
             // Killed, but stuck in the kernel.
-            other => Finished {
-                exit: Exit::Stopped,
-                output: other.map(|(_, output)| output).unwrap_or_default(),
-            },
-        })
+            other => (Exit::Stopped, other.map(|(_, output)| output).unwrap_or_default()),
+        };
+        Ok(Finished { exit, output, exceeded })
     }
 
     /// Starts `command` in the background. At most [`MAX_JOBS`](crate::MAX_JOBS) run at a time.
-    pub async fn start_job(&self, command: &str) -> Result<JobId, SandboxError> {
-        let (mut claim, launch) = self.prepare(command)?;
+    pub async fn start_job(&self, command: &str, extras: &Extras) -> Result<JobId, SandboxError> {
+        let (mut claim, launch) = self.prepare(command, extras)?;
         let id = self.pump.commands().make_job(claim.serial, command)?;
         self.launch(claim.serial, launch)?;
         self.until(claim.serial, |command| !matches!(command.phase, Phase::Starting)).await;
@@ -129,16 +197,18 @@ impl Shell {
     }
 
     /// Checks and records a command, without starting it.
-    fn prepare(&self, command: &str) -> Result<(Claim<'_>, Launch), SandboxError> {
+    fn prepare(&self, command: &str, extras: &Extras) -> Result<(Claim<'_>, Launch), SandboxError> {
         if command.contains('\0') {
             return Err(SandboxError::NulInCommand);
         }
-        if identity(&self.workspace).ok() != Some(self.workspace_identity) {
-            return Err(SandboxError::WorkspaceGone(self.workspace.clone()));
+        let workspace = &self.confinement.plan.workspace;
+        if identity(workspace).ok() != Some(self.workspace_identity) {
+            return Err(SandboxError::WorkspaceGone(workspace.clone()));
         }
+        let (rules, env) = (self.confinement.rules(extras)?, self.confinement.env(extras)?);
         let surplus = self.pump.commands().oldest_surplus();
         if let Some(serial) = surplus {
-            self.request_stop(Target::Command(serial));
+            self.pump.request_stop(Target::Command(serial));
         }
 
         let (pipe, output) = pipe_with(PipeFlags::CLOEXEC).map_err(could_not("make a pipe"))?;
@@ -154,19 +224,24 @@ impl Shell {
             (format!(". \"$TMPDIR/{}\"\0", script.name), Some(script))
         };
         let serial = commands.add(pipe, script).map_err(could_not("watch a pipe"))?;
-        Ok((Claim { shell: self, serial, on_drop: OnDrop::Kill }, Launch { argument, output }))
+        Ok((
+            Claim { shell: self, serial, on_drop: OnDrop::Kill },
+            Launch { argument, output, env, rules },
+        ))
     }
 
     fn launch(&self, serial: Serial, launch: Launch) -> Result<(), SandboxError> {
-        let request = Request::Start { serial, command: launch.argument.as_bytes() };
-        wire::send_request(self.pump.socket(), &request, &[launch.output.as_fd()]).map_err(
-            |error| match error.kind() {
+        let Launch { argument, output, env, rules } = &launch;
+        let start = Start { serial, command: argument.as_bytes(), env, mounts: &rules.mounts };
+        let fds: Vec<_> = [output].into_iter().chain(&rules.ruleset).map(AsFd::as_fd).collect();
+        wire::send_request(self.pump.socket(), &Request::Start(start), &fds).map_err(|error| {
+            match error.kind() {
                 io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset => {
                     SandboxError::SupervisorDied
                 }
                 _ => could_not("reach its supervisor")(error),
-            },
-        )
+            }
+        })
     }
 
     fn check_started(&self, serial: Serial) -> Result<(), SandboxError> {
@@ -183,18 +258,8 @@ impl Shell {
     }
 
     async fn stop(&self, target: Target) {
-        let turn = self.request_stop(target);
+        let turn = self.pump.request_stop(target);
         self.pump.until(|commands| commands.stops_done >= turn).await;
-    }
-
-    /// Returns the count of answered stops at which this one is done.
-    fn request_stop(&self, target: Target) -> u64 {
-        self.pump.commands().expect_stop(target);
-        let mut sent = lock(&self.stops_sent);
-        if wire::send_request(self.pump.socket(), &Request::Stop(target), &[]).is_ok() {
-            *sent += 1;
-        }
-        *sent
     }
 }
 
@@ -207,6 +272,8 @@ fn identity(folder: &Path) -> io::Result<(u64, u64)> {
 struct Launch {
     argument: String,
     output: OwnedFd,
+    env: Vec<u8>,
+    rules: Arc<Rules>,
 }
 
 /// Cleans up after a command however the call that started it ends.
@@ -226,7 +293,7 @@ enum OnDrop {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         if self.on_drop == OnDrop::Kill {
-            self.shell.request_stop(Target::Command(self.serial));
+            self.shell.pump.request_stop(Target::Command(self.serial));
         }
         if self.on_drop != OnDrop::Keep {
             self.shell.pump.commands().release(self.serial);

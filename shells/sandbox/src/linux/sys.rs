@@ -2,7 +2,7 @@
 //!
 //! Apart from the constructors, nothing here allocates or takes a lock.
 
-#![expect(unsafe_code, reason = "fork, clone, exec and signal state have no safe interface")]
+#![expect(unsafe_code, reason = "these calls have no safe interface")]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
 use std::mem::MaybeUninit;
@@ -14,7 +14,7 @@ use rustix::process::Pid;
 /// A set of signals as the kernel takes it. libc's wrappers skip the two that it reserves.
 type SignalSet = u64;
 
-fn checked(result: impl Into<c_long>) -> io::Result<c_int> {
+pub fn checked(result: impl Into<c_long>) -> io::Result<c_int> {
     match result.into() {
         -1 => Err(io::Error::last_os_error()),
         value => Ok(value as c_int),
@@ -26,10 +26,11 @@ fn checked_pid(result: c_int) -> io::Result<Pid> {
 }
 
 /// Runs `child` in a copy of this process, with every signal blocked, and then ends that copy.
+/// `namespaces` are the `CLONE_NEW` flags of those that it gets for itself.
 ///
 /// Other threads are not copied and their locks stay held, so `child` must not allocate, free,
 /// lock or panic.
-pub fn fork(child: &mut dyn FnMut()) -> io::Result<Pid> {
+pub fn fork(namespaces: c_int, child: &mut dyn FnMut()) -> io::Result<Pid> {
     // A panic aborts at this boundary, and so cannot unwind into the host's code.
     extern "C" fn run(child: &mut &mut dyn FnMut()) -> ! {
         child();
@@ -38,8 +39,10 @@ pub fn fork(child: &mut dyn FnMut()) -> io::Result<Pid> {
     }
 
     let blocked_before = set_blocked_signals(SignalSet::MAX);
-    // SAFETY: the copy runs only `child`, which keeps to async-signal-safe calls, and no handler.
-    let result = unsafe { libc::fork() };
+    let (flags, none) = (c_long::from(namespaces | libc::SIGCHLD), ptr::null_mut::<c_void>());
+    // SAFETY: with no stack this is a fork. The copy runs only `child`, which keeps to
+    // async-signal-safe calls, and no handler.
+    let result = unsafe { libc::syscall(libc::SYS_clone, flags, none, none, none, none) } as c_int;
     if result == 0 {
         run(&mut &mut *child);
     }
@@ -53,7 +56,7 @@ pub struct ChildStack(Box<[MaybeUninit<u128>]>);
 
 impl ChildStack {
     pub fn new() -> Self {
-        Self(Box::new_uninit_slice(64 * 1024 / size_of::<u128>()))
+        Self(Box::new_uninit_slice(256 * 1024 / size_of::<u128>()))
     }
 }
 
@@ -73,22 +76,32 @@ pub fn spawn(stack: &mut ChildStack, mut child: &mut dyn FnMut()) -> io::Result<
     checked_pid(unsafe { libc::clone(run, top, flags, (&raw mut child).cast()) })
 }
 
-/// A shell and its environment, laid out for `execve`.
+/// A shell, and room to lay out its environment for `execve`.
 pub struct Program {
     path: CString,
-    /// Points into `_variables`, and ends with a null.
-    environment: Vec<*const c_char>,
-    _variables: Vec<CString>,
+    environment: Box<[*const c_char]>,
 }
 
 impl Program {
-    pub fn new(path: CString, variables: Vec<CString>) -> Self {
-        let environment = variables.iter().map(|each| each.as_ptr()).chain([ptr::null()]).collect();
-        Self { path, environment, _variables: variables }
+    const MAX_VARIABLES: usize = 1024;
+
+    pub fn new(path: CString) -> Self {
+        Self { path, environment: vec![ptr::null(); Self::MAX_VARIABLES + 1].into() }
     }
 
-    /// Becomes `shell -c -- command`, with no signal blocked. Returns only on failure.
-    pub fn exec(&self, command: &CStr) -> io::Error {
+    /// Becomes `shell -c -- command`, with no signal blocked. Each variable in `env` ends with a
+    /// NUL. Returns only on failure.
+    pub fn exec(&mut self, command: &CStr, mut env: &[u8]) -> io::Error {
+        let mut slots = self.environment.iter_mut();
+        loop {
+            let Some(slot) = slots.next() else { return io::Error::from_raw_os_error(libc::E2BIG) };
+            let Ok(variable) = CStr::from_bytes_until_nul(env) else {
+                *slot = ptr::null();
+                break;
+            };
+            *slot = variable.as_ptr();
+            env = env.get(variable.count_bytes() + 1..).unwrap_or_default();
+        }
         let path = self.path.as_ptr();
         let arguments = [path, c"-c".as_ptr(), c"--".as_ptr(), command.as_ptr(), ptr::null()];
         set_blocked_signals(0);
@@ -158,4 +171,72 @@ pub fn lock_limit_of(pid: Pid) -> io::Result<u64> {
     // SAFETY: `old` has room for the soft and hard limits, and a null `new` sets nothing.
     checked(unsafe { libc::syscall(libc::SYS_prlimit64, pid, libc::RLIMIT_LOCKS, new, old) })?;
     Ok(limits[0])
+}
+
+/// Lets `ruleset` allow `access`, a set of Landlock's bits, on all that is beneath `file`.
+pub fn landlock_allow(ruleset: BorrowedFd, file: BorrowedFd, access: u64) -> io::Result<()> {
+    #[repr(C, packed)]
+    struct PathBeneath(u64, c_int);
+    const PATH_BENEATH: c_int = 1;
+    let (ruleset, rule) = (ruleset.as_raw_fd(), PathBeneath(access, file.as_raw_fd()));
+    // SAFETY: the pointer is to a live rule of the kind named.
+    checked(unsafe {
+        libc::syscall(libc::SYS_landlock_add_rule, ruleset, PATH_BENEATH, &raw const rule, 0)
+    })?;
+    Ok(())
+}
+
+/// The kernel's version of Landlock, or 0.
+pub fn landlock_abi() -> c_int {
+    const VERSION: c_int = 1;
+    let none = ptr::null::<c_void>();
+    // SAFETY: with this flag the call reads nothing.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, none, 0_usize, VERSION) })
+        .unwrap_or(0)
+}
+
+/// Adds a seccomp filter to the calling thread. With `notifies`, returns its queue of calls.
+pub fn seccomp(program: &[libc::sock_filter], notifies: bool) -> io::Result<Option<OwnedFd>> {
+    // A signal must not restart a call that the broker has begun to carry out.
+    let listen =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags = if notifies { listen } else { 0 };
+    let program =
+        libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    // SAFETY: the kernel only reads the program, which is live and of the length given.
+    let fd = checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
+    })?;
+    // SAFETY: with the flag the result is a new descriptor, so nothing else owns it.
+    Ok(notifies.then(|| unsafe { OwnedFd::from_raw_fd(fd) }))
+}
+
+/// Moves the calling process to a copy of its mount namespace.
+pub fn copy_mounts() -> io::Result<()> {
+    // SAFETY: the call takes no pointer, and this flag leaves the descriptors as they are.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNS) }).map(drop)
+}
+
+/// Sets `MOUNT_ATTR` flags on a tree of mounts, and cuts it off from the host's later mounts.
+pub fn restrict_mounts(tree: BorrowedFd, flags: u64) -> io::Result<()> {
+    const PRIVATE: u64 = 1 << 18;
+    let attributes: [u64; 4] = [flags, 0, PRIVATE, 0];
+    let (tree, how) = (tree.as_raw_fd(), libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
+    let (new, size) = (attributes.as_ptr(), size_of_val(&attributes));
+    // SAFETY: the path is a C string, and `new` is a live `mount_attr` of the size given.
+    checked(unsafe { libc::syscall(libc::SYS_mount_setattr, tree, c"".as_ptr(), how, new, size) })?;
+    Ok(())
+}
+
+/// Brings up the loopback of the network namespace that `socket` is in.
+pub fn raise_loopback(socket: BorrowedFd) -> io::Result<()> {
+    /// An `ifreq`: a name, flags, and the rest of its union.
+    #[repr(C, align(8))]
+    struct Request([u8; 16], i16, [u8; 22]);
+    let request = Request(*b"lo\0\0\0\0\0\0\0\0\0\0\0\0\0\0", libc::IFF_UP as i16, [0; 22]);
+    // SAFETY: the pointer is to a live request of the size that this call reads.
+    checked(unsafe {
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request)
+    })?;
+    Ok(())
 }

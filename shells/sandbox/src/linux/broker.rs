@@ -1,0 +1,230 @@
+//! Performs `listen` and `connect` for commands, so that they reach only the run's own servers.
+//!
+//! It never lets a call go on after checking it, since the caller could then swap the socket or
+//! the address. It copies both and makes the call itself.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::{fs, io, thread};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags, StatxFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, sockopt};
+use rustix::process::{self, PidfdFlags, PidfdGetfdFlags};
+use rustix::thread::CapabilitySet;
+
+use super::diag::{self, field};
+use super::notify::{self, Call};
+use super::{could_not, lock};
+use crate::{SandboxError, Tier};
+
+/// How many calls may be under way, each on a thread of the host's. Further ones wait.
+const MAX_CALLS: usize = 128;
+
+/// How many servers are remembered. Each Unix one costs the host a descriptor.
+const MAX_TCP_SERVERS: usize = 65_536;
+const MAX_UNIX_SERVERS: usize = 256;
+
+/// Its thread ends with the last process of the run.
+pub struct Broker(Arc<Servers>);
+
+struct Servers {
+    /// Whether commands have a network of their own, where any address is the run's.
+    own_network: bool,
+    /// The cookies of listening sockets.
+    tcp: Mutex<VecDeque<u64>>,
+    proxies: Mutex<Vec<u64>>,
+    /// Socket files, held open so that their inode numbers pass to no other file.
+    unix: Mutex<VecDeque<OwnedFd>>,
+}
+
+/// Fails if this host would not let the broker do its work in `tier`.
+pub fn check(tier: Tier) -> Result<(), SandboxError> {
+    let refused = could_not("borrow a command's sockets (needs pidfd_getfd and ptrace)");
+    let own = process::pidfd_open(process::getpid(), PidfdFlags::empty()).map_err(&refused)?;
+    process::pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()).map_err(&refused)?;
+    let held = rustix::thread::capabilities(None).map_err(&refused)?.effective;
+    let may_trace = tier == Tier::Full || held.contains(CapabilitySet::SYS_PTRACE);
+    match fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default().trim() {
+        "3" => return Err(refused(Errno::PERM)),
+        "2" if !may_trace => return Err(refused(Errno::PERM)),
+        _ => {}
+    }
+    if tier == Tier::Basic {
+        diag::listeners(1).map_err(could_not("list the host's servers"))?;
+    }
+    Ok(())
+}
+
+impl Broker {
+    pub fn start(queue: OwnedFd, tier: Tier) -> io::Result<Self> {
+        let servers = Arc::new(Servers {
+            own_network: tier == Tier::Full,
+            tcp: Mutex::default(),
+            proxies: Mutex::default(),
+            unix: Mutex::default(),
+        });
+        let broker = Self(servers.clone());
+        spawn(move || serve(&Arc::new(queue), &servers))?;
+        Ok(broker)
+    }
+
+    /// Counts what listens at this port of 127.0.0.1 now as one of the run's servers.
+    pub fn allow(&self, port: u16) {
+        let listeners = diag::listeners(port).unwrap_or_default();
+        let local = listeners.iter().filter(|listener| listener.address == Ipv4Addr::LOCALHOST);
+        lock(&self.0.proxies).extend(local.map(|listener| listener.cookie));
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<thread::JoinHandle<()>> {
+    thread::Builder::new().name("flynn-broker".into()).spawn(work)
+}
+
+fn serve(queue: &Arc<OwnedFd>, servers: &Arc<Servers>) {
+    let mut workers = VecDeque::<thread::JoinHandle<()>>::new();
+    loop {
+        let mut watched = [PollFd::new(queue, PollFlags::IN)];
+        let polled = retry_on_intr(|| poll(&mut watched, None));
+        if polled.is_err() || watched[0].revents().contains(PollFlags::HUP) {
+            return;
+        }
+        // It fails if the caller was interrupted meanwhile.
+        let Ok(call) = Call::receive(queue) else { continue };
+        if call.number == libc::SYS_listen {
+            let outcome = servers.listen(&call);
+            call.answer(outcome);
+            continue;
+        }
+        workers.retain(|worker| !worker.is_finished());
+        if workers.len() >= MAX_CALLS {
+            workers.pop_front().map(thread::JoinHandle::join);
+        }
+        // A connect blocks while its server's backlog is full.
+        let servers = servers.clone();
+        workers.extend(spawn(move || {
+            let outcome = servers.connect(&call);
+            call.answer(outcome);
+        }));
+    }
+}
+
+impl Servers {
+    fn listen(&self, call: &Call) -> io::Result<()> {
+        let socket = call.descriptor()?;
+        if sockopt::socket_domain(&socket)? == AddressFamily::UNIX {
+            match notify::socket_file(&socket).or_else(|_| find_socket_file(call, &socket)) {
+                Ok(file) => self.remember_file(file),
+                // Its name is abstract, and any program on the host could connect to it.
+                Err(_) if !self.own_network => return Err(Errno::ACCESS.into()),
+                Err(_) => {}
+            }
+        } else if !self.own_network {
+            // Servers often ask for every address, and must not be open to other machines.
+            notify::tie_to_loopback(&socket)?;
+            remember(&mut lock(&self.tcp), sockopt::socket_cookie(&socket)?, MAX_TCP_SERVERS);
+        }
+        Ok(net::listen(&socket, call.arguments[1] as i32)?)
+    }
+
+    fn remember_file(&self, file: OwnedFd) {
+        let mut files = lock(&self.unix);
+        files.retain(|file| rustix::fs::fstat(file).is_ok_and(|found| found.st_nlink > 0));
+        remember(&mut files, file, MAX_UNIX_SERVERS);
+    }
+
+    fn connect(&self, call: &Call) -> io::Result<()> {
+        let (socket, address) = (call.descriptor()?, call.address()?);
+        let family = sockopt::socket_domain(&socket)?;
+        let name = address.get(2..).unwrap_or_default().split(|&byte| byte == 0).next();
+        match (family, name.unwrap_or_default()) {
+            (AddressFamily::UNIX, path @ [_, ..]) => self.connect_by_path(call, &socket, path),
+            _ if self.own_network => notify::connect(&socket, &address),
+            (AddressFamily::INET | AddressFamily::INET6, _) => self.connect_tcp(&socket, &address),
+            _ => Err(Errno::ACCESS.into()),
+        }
+    }
+
+    fn connect_by_path(&self, call: &Call, socket: &OwnedFd, path: &[u8]) -> io::Result<()> {
+        let file = open_as_caller(call, path)?;
+        let identity = |file: &OwnedFd| rustix::fs::fstat(file).map(|it| (it.st_dev, it.st_ino));
+        let wanted = identity(&file)?;
+        if !lock(&self.unix).iter().any(|own| identity(own) == Ok(wanted)) {
+            return Err(Errno::ACCESS.into());
+        }
+        let that_very_file = SocketAddrUnix::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        Ok(net::connect(socket, &that_very_file)?)
+    }
+
+    fn connect_tcp(&self, socket: &OwnedFd, address: &[u8]) -> io::Result<()> {
+        let host = match i32::from(u16::from_ne_bytes(field(address, 0)?)) {
+            libc::AF_INET => IpAddr::from(field::<4>(address, 4)?),
+            libc::AF_INET6 => Ipv6Addr::from(field::<16>(address, 8)?).to_canonical(),
+            _ => return Err(Errno::ACCESS.into()),
+        };
+        if !host.is_loopback() && !host.is_unspecified() {
+            return Err(Errno::ACCESS.into());
+        }
+        let port = u16::from_be_bytes(field(address, 2)?);
+        if self.own_listeners(port)? == 0 {
+            return Err(Errno::CONNREFUSED.into());
+        }
+        notify::tie_to_loopback(socket)?;
+        let outcome = notify::connect(socket, address);
+        // Our server may have closed meanwhile, and another program taken its port.
+        if let Err(error) = self.own_listeners(port) {
+            let unspecified = [0; size_of::<libc::sockaddr>()];
+            let _ = notify::connect(socket, &unspecified);
+            return Err(error);
+        }
+        outcome
+    }
+
+    /// Fails if any listener at `port` is not the run's, since the kernel might pick that one.
+    fn own_listeners(&self, port: u16) -> io::Result<usize> {
+        let listeners = diag::listeners(port)?;
+        let (own, proxies) = (lock(&self.tcp), lock(&self.proxies));
+        let is_own = |it: &diag::Listener| proxies.contains(&it.cookie) || own.contains(&it.cookie);
+        if listeners.iter().all(is_own) { Ok(listeners.len()) } else { Err(Errno::ACCESS.into()) }
+    }
+}
+
+fn remember<T>(list: &mut VecDeque<T>, item: T, most: usize) {
+    list.truncate(most - 1);
+    list.push_front(item);
+}
+
+fn open_as_caller(call: &Call, path: &[u8]) -> io::Result<OwnedFd> {
+    let path = Path::new(OsStr::from_bytes(path));
+    let (start, how) = if path.is_absolute() {
+        ("root", ResolveFlags::IN_ROOT)
+    } else {
+        ("cwd", ResolveFlags::empty())
+    };
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let start = rustix::fs::open(format!("/proc/{}/{start}", call.thread), flags, Mode::empty())?;
+    Ok(rustix::fs::openat2(start, path, flags, Mode::empty(), how | ResolveFlags::NO_MAGICLINKS)?)
+}
+
+/// Opens a socket's file by name, and has the kernel confirm that no other was put in its place.
+fn find_socket_file(call: &Call, socket: &OwnedFd) -> io::Result<OwnedFd> {
+    let name = SocketAddrUnix::try_from(net::getsockname(socket)?)?;
+    let file = open_as_caller(call, name.path_bytes().ok_or(Errno::NOENT)?)?;
+    let (major, minor, inode) = diag::bound_file(rustix::fs::fstat(socket)?.st_ino as u32)?;
+    let wanted = StatxFlags::INO | StatxFlags::MNT_ID;
+    let found = rustix::fs::statx(&file, c"", AtFlags::EMPTY_PATH, wanted)?;
+    // On btrfs and overlays `stat` gives another device than the file system's own.
+    let (mount, device) = (found.stx_mnt_id.to_string(), format!("{major}:{minor}"));
+    let mounts = fs::read("/proc/self/mountinfo")?;
+    let is_there = String::from_utf8_lossy(&mounts).lines().any(|line| {
+        let mut words = line.split(' ');
+        words.next() == Some(&mount) && words.nth(1) == Some(&device)
+    });
+    if is_there && found.stx_ino as u32 == inode { Ok(file) } else { Err(Errno::ACCESS.into()) }
+}
