@@ -112,7 +112,11 @@ impl Goldens {
             goal: first.objective().into(),
             extra_folders: extra_folders(records).len().try_into().unwrap_or(u8::MAX),
             model: Model::of(model),
-            config: Terms::between(&usual, &today).without(&flags),
+            config: Terms::between(
+                &usual,
+                &under(self.personal.as_ref().unwrap_or(self.agent.config()))?,
+            )
+            .without(&flags),
             flags,
             steps: record::steps(records),
             files: None,

@@ -190,7 +190,8 @@ fn commit_tree(
     scratch.check_out(&goldens.agent, &top, &commit, None)?;
     let copy = scratch.top().join(folder);
     fs::create_dir_all(&copy).map_err(Error::files)?;
-    let tree = flynn_agent::snapshot(trees.log, run, real_folder(&copy)?.as_ref())?;
+    let tree =
+        flynn_agent::snapshot(trees.log, run, real_folder(&copy)?.as_ref(), &Default::default())?;
     Ok(Some((commit, folder.to_string_lossy().into(), tree)))
 }
 
@@ -326,7 +327,8 @@ impl Scratch {
         // A repository around the scratch folder must not be taken for the project's.
         let command = format!("GIT_CEILING_DIRECTORIES={} git {arguments}", quote(&self.0)?);
         let timeout = async { _ = smol::Timer::after(GIT_TIMEOUT).await };
-        let finished = smol::block_on(shell.run(&command, timeout)).map_err(Error::files)?;
+        let finished = smol::block_on(shell.run(&command, &Default::default(), timeout))
+            .map_err(Error::files)?;
         let said = finished.output.text.trim().to_owned();
         Ok(if finished.exit == Exit::Code(0) { Ok(said) } else { Err(said) })
     }

@@ -49,7 +49,11 @@ pub(crate) enum Step {
         message: String,
     },
     Cancel {},
-    Approve {},
+    Approve {
+        /// Whether it was for more than the one call.
+        #[serde(default, skip_serializing_if = "is_default")]
+        lasting: bool,
+    },
     Decline {},
     /// Files change between calls.
     Edit {
@@ -119,6 +123,9 @@ pub(crate) struct ToolAnswer {
     pub same_as: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub images: u8,
+    /// What the sandbox or the proxy denied it, as rules.
+    #[serde(skip_serializing_if = "is_default")]
+    pub blocked: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub changed: Vec<String>,
 }
@@ -187,6 +194,14 @@ impl Fixture {
         toml::to_string(self).map_err(Error::files)
     }
 
+    pub(crate) fn terms(&mut self) -> impl Iterator<Item = &mut Terms> {
+        let restarts = self.steps.iter_mut().filter_map(|step| match step {
+            Step::Resume(restart) | Step::Fork(restart) => Some(&mut restart.flags),
+            _ => None,
+        });
+        [&mut self.flags, &mut self.config].into_iter().chain(restarts)
+    }
+
     pub(crate) fn replies(&self) -> impl Iterator<Item = &Reply> {
         self.steps.iter().filter_map(|step| match step {
             Step::Reply(reply) => Some(reply),
@@ -199,21 +214,19 @@ impl Fixture {
         let text = |text: &mut String| *text = words(text);
         text(&mut self.goal);
         text(&mut self.model.id);
-        [&mut self.flags, &mut self.config].into_iter().for_each(|terms| terms.rewrite(words));
+        self.terms().for_each(|terms| terms.rewrite(words));
         for step in &mut self.steps {
             match step {
                 Step::Reply(reply) => {
                     text(&mut reply.text);
                     reply.calls.iter_mut().for_each(|call| call.rewrite(words));
                 }
-                Step::Result(ToolAnswer { changed, .. }) | Step::Edit { changed, .. } => {
-                    changed.iter_mut().for_each(text);
-                }
+                Step::Result(it) => it.changed.iter_mut().chain(&mut it.blocked).for_each(text),
+                Step::Edit { changed, .. } => changed.iter_mut().for_each(text),
                 Step::Steer { message } => text(message),
                 Step::Resume(restart) | Step::Fork(restart) => {
                     restart.message.iter_mut().for_each(text);
                     restart.model.iter_mut().for_each(|model| text(&mut model.id));
-                    restart.flags.rewrite(words);
                 }
                 _ => {}
             }

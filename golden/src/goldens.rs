@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flynn_agent::{Agent, Config, Rehearsal};
-use flynn_core::{ModelSpec, Record, Settings};
+use flynn_core::{ModelSpec, Place, Record, Settings};
 
 use crate::folder::Folder;
 use crate::wording::Wording;
@@ -17,6 +17,7 @@ type Policy = dyn Fn(&mut Settings) + Send + Sync;
 pub struct Goldens {
     pub(crate) folder: Folder,
     pub(crate) agent: Agent,
+    pub(crate) personal: Option<Config>,
     pub(crate) flags: Config,
     pub(crate) policy: Option<Arc<Policy>>,
     pub(crate) only: Vec<String>,
@@ -42,12 +43,24 @@ impl Goldens {
     /// The goldens in `folder`, for an agent with the defaults.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         let (agent, flags) = (Agent::new(Config::default()), Config::default());
-        Self { folder: Folder(folder.into()), agent, flags, policy: None, only: Vec::new() }
+        Self {
+            folder: Folder(folder.into()),
+            agent,
+            personal: None,
+            flags,
+            policy: None,
+            only: Vec::new(),
+        }
     }
 
     /// Tests this agent: its config, prompts and tools. What a golden's run asked for itself wins over that config.
     pub fn agent(self, agent: Agent) -> Self {
         Self { agent, ..self }
+    }
+
+    /// Says which part of the agent's config other machines lack, and so a new golden keeps. By default, all.
+    pub fn personal(self, config: Config) -> Self {
+        Self { personal: Some(config), ..self }
     }
 
     /// Sets what wins over every golden's own settings.
@@ -72,7 +85,15 @@ impl Goldens {
 
     /// Today's config, between the golden's two layers.
     pub(crate) fn config(&self, fixture: &Fixture) -> Result<Config, Error> {
-        Ok(fixture.flags.config()?.or(self.agent.config().clone().or(fixture.config.config()?)))
+        let (today, mut recorded) = (self.agent.config(), fixture.config.config()?);
+        for (now, then) in [
+            (&today.allow, &mut recorded.allow),
+            (&today.ask, &mut recorded.ask),
+            (&today.deny, &mut recorded.deny),
+        ] {
+            then.retain(|_| now.is_empty());
+        }
+        Ok(fixture.flags.config()?.or(today.clone().or(recorded)))
     }
 
     /// The same with the stand-ins for the folders that the run could write.
@@ -87,8 +108,8 @@ impl Goldens {
         if config.model.is_none() && config.price.or(model.price).is_none() {
             config.max_cost = None;
         }
-        let mut rehearsal =
-            self.agent.configured(config).rehearse(model.clone(), places::nowhere())?;
+        let place = Place { snapshots: config.snapshots.unwrap_or(true), ..places::nowhere() };
+        let mut rehearsal = self.agent.configured(config).rehearse(model.clone(), place)?;
         self.policy.iter().for_each(|policy| policy(&mut rehearsal.settings));
         Ok(rehearsal)
     }

@@ -12,6 +12,7 @@ use crate::files::{Scratch, Trees};
 use crate::fixture::{Files, Reply, Restart, Step};
 use crate::goldens::without_model;
 use crate::scrub::Paths;
+use crate::terms::Terms;
 use crate::{Case, Error, Fixture, Goldens, Mode, Trial, Verdict, places, report, transcript};
 
 pub(crate) fn reason_to_skip(
@@ -196,6 +197,7 @@ impl<'a> Stage<'a> {
         let paths = Paths::new(pairs.map(|(real, stand_in)| (stand_in, real)))?;
         let veil = scratch.fill(goldens, files, &paths.text(&files.start))?;
         let mut fixture = fixture.clone();
+        fixture.terms().for_each(Terms::confine);
         fixture.rewrite(&|text| paths.text(text));
         Ok(Self { scratch, files, fixture, extras, veil })
     }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use flynn_agent::{Config, Rehearsal};
 use flynn_core::{
-    Action, Assessment, Billing, CallId, Change, CheckExit, CheckReport, Effect, Event, Fault,
-    Finish, Fork, Image, Input, Mission, ModelSpec, Outcome, Part, Purpose, Record, Reservation,
-    Response, Restoration, Snapshot, Text, Time, ToolOutput, ToolResult, ToolUse, Usage,
+    Action, Assessment, Billing, Blocked, CallId, Change, CheckExit, CheckReport, Consent, Effect,
+    Event, Fault, Finish, Fork, Image, Input, Mission, ModelSpec, Outcome, Part, Purpose, Record,
+    Reservation, Response, Restoration, Snapshot, Text, Time, ToolOutput, ToolResult, ToolUse,
+    Usage,
 };
 
 use crate::fixture::{Call, CheckAnswer, Fixture, Reply, Restart, Step, ToolAnswer};
@@ -113,12 +114,9 @@ impl Player<'_> {
             Step::Timeout {} if !self.open.is_empty() => self.wake(),
             Step::Steer { message } => self.feed(Input::Steer(message.as_str().into())),
             Step::Cancel {} => self.feed(Input::Cancel),
-            Step::Approve {} | Step::Decline {} => {
-                if let Some((request, digest, _)) = self.mission.pending_approval() {
-                    let approved = matches!(step, Step::Approve {});
-                    self.feed(Input::Answer { request, digest: digest.into(), approved });
-                }
-            }
+            Step::Approve { lasting: true } => self.answer(Consent::Run),
+            Step::Approve { lasting: false } => self.answer(Consent::Once),
+            Step::Decline {} => self.answer(Consent::No),
             Step::Edit { changed, by_job } => {
                 self.feed(Input::Files { snapshot: self.snapshot(changed), job_ran: *by_job });
             }
@@ -132,18 +130,26 @@ impl Player<'_> {
                 if !self.open.is_empty() {
                     self.come_to_rest()?;
                 }
+                self.config.approved = self.mission.settings().rules.approved.0.clone();
                 self.change_terms(restart).map_err(Halt::Error)?;
                 let settings = Some(Arc::new(self.rehearsal.settings.clone()));
                 let message = restart.message.as_deref().map(Text::from);
                 self.feed(Input::Resume { message, settings });
             }
             Step::Fork(restart) => {
+                self.config.approved.clear();
                 self.change_terms(restart).map_err(Halt::Error)?;
                 self.fork(restart);
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn answer(&mut self, consent: Consent) {
+        if let Some((request, question, _)) = self.mission.pending_approval() {
+            self.feed(Input::Answer { request, digest: question.digest.clone(), consent });
+        }
     }
 
     fn change_terms(&mut self, restart: &Restart) -> Result<(), Error> {
@@ -164,6 +170,7 @@ impl Player<'_> {
         self.feed(Input::Fork(Arc::new(Fork {
             place: settings.place,
             grant: settings.grant,
+            rules: settings.rules,
             ceiling: settings.ceiling,
             model: restart.model.as_ref().map(|_| settings.model),
             limits: Some(settings.limits),
@@ -238,7 +245,9 @@ impl Player<'_> {
             is_error: answer.failed,
         };
         let snapshot = (!answer.changed.is_empty()).then(|| self.snapshot(&answer.changed));
-        ToolOutput { result, exit_code: answer.exit, files: Vec::new(), snapshot }
+        let denied = answer.blocked.iter().filter_map(|text| flynn_agent::parse_rule(text).ok());
+        let blocked = Blocked { denied: denied.collect(), reverted: Vec::new() };
+        ToolOutput { result, exit_code: answer.exit, files: Vec::new(), snapshot, blocked }
     }
 
     fn snapshot(&self, changed: &[String]) -> Snapshot {
@@ -345,7 +354,7 @@ fn check_report(answer: &CheckAnswer) -> CheckReport {
         true => (CheckExit::NotRun, "it did not start".into()),
         false => (answer.exit.map_or(CheckExit::Stopped, CheckExit::Code), filler(0, answer.bytes)),
     };
-    CheckReport { exit, output, altered: Vec::new(), snapshot: None }
+    CheckReport { exit, output, altered: Vec::new(), snapshot: None, blocked: Blocked::default() }
 }
 
 /// Stands for an output. Two are equal if their tags and sizes are.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use flynn_core::{
-    Action, Assessment, Billing, CallId, CheckExit, Event, Finish, Mission, Outcome, Part, Record,
-    Reservation, Response, Settings, Snapshot, Text, ToolOutput, spoken, tool_uses,
+    Action, Assessment, Billing, CallId, CheckExit, Consent, Event, Finish, Mission, Outcome, Part,
+    Record, Reservation, Response, Settings, Snapshot, Text, ToolOutput, spoken, tool_uses,
 };
 
 use crate::fixture::{Call, CheckAnswer, Reach, Reply, Restart, Step, ToolAnswer};
@@ -67,8 +67,10 @@ impl Recorder {
             Event::RunWoke {} => Step::Timeout {},
             Event::RunSteered { message } => Step::Steer { message: message.to_string() },
             Event::RunCancelled {} => Step::Cancel {},
-            Event::ApprovalAnswered { approved: true, .. } => Step::Approve {},
-            Event::ApprovalAnswered { approved: false, .. } => Step::Decline {},
+            Event::ApprovalAnswered { consent: Consent::No, .. } => Step::Decline {},
+            Event::ApprovalAnswered { consent, .. } => {
+                Step::Approve { lasting: *consent != Consent::Once }
+            }
             Event::FilesRecorded { snapshot, job_ran } if !is_passed_over(event) => {
                 Step::Edit { changed: names(Some(snapshot)), by_job: *job_ran }
             }
@@ -141,6 +143,7 @@ impl Recorder {
             bytes: size(&result.text),
             same_as: (first != id).then_some(first),
             images: result.images.len().try_into().unwrap_or(u8::MAX),
+            blocked: output.blocked.denied.iter().map(flynn_agent::rule_text).collect(),
             changed: names(output.snapshot.as_ref()),
         }
     }

@@ -4,25 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::AhoCorasick;
+use flynn_agent::is_secret_name;
 use regex::bytes::Regex;
 
 use crate::Error;
 
 /// Anything shorter would turn up by chance.
 const LEAST_BYTES: usize = 8;
-const SECRET_WORDS: [&str; 11] = [
-    "auth",
-    "credential",
-    "credentials",
-    "key",
-    "pass",
-    "passphrase",
-    "passwd",
-    "password",
-    "pwd",
-    "secret",
-    "token",
-];
 
 /// In each alternative, the one group is the secret. A plain word for a local server's password is a sample.
 const SHAPES: &str = r"(?x-u)
@@ -115,12 +103,6 @@ impl Secrets {
             self.values.insert(value.into());
         }
     }
-}
-
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let mut words = name.split(|letter: char| !letter.is_alphabetic());
-    words.any(|word| SECRET_WORDS.iter().any(|secret| word.ends_with(secret)))
 }
 
 fn looks_random(value: &[u8]) -> bool {

@@ -1,27 +1,44 @@
 //! The settings that a golden keeps. A golden can come from anyone, so none of them names an
-//! endpoint, a variable or a folder.
+//! endpoint or a variable, and a live run takes no host or path from them.
 
 use std::collections::BTreeMap;
 
-use flynn_agent::Config;
-use flynn_core::{LongContext, ModelSpec, Money, Price, Rates, Settings};
+use flynn_agent::{Config, relative_rule, rule_text};
+use flynn_core::{Grant, LongContext, ModelSpec, Money, Price, Rates, Settings};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use crate::Error;
+
+/// The one key that a config file cannot have.
+const APPROVED: &str = "approved";
+const RULES: [&str; 4] = ["allow", "ask", "deny", APPROVED];
 
 /// Keys of `config.toml`, with their values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Terms(BTreeMap<String, Value>);
 
-fn each_term(settings: &Settings) -> [(&'static str, Option<Value>); 11] {
-    let Settings { tools, autonomy, check, ceiling, limits, .. } = settings;
+fn each_term(settings: &Settings) -> [(&'static str, Option<Value>); 17] {
+    let Settings { tools, autonomy, on_approval, rules, place, check, ceiling, limits, .. } =
+        settings;
+    let texts = |list: &Grant| {
+        Some(
+            Vec::from_iter(list.0.iter().map(|it| rule_text(&relative_rule(it, &place.workspace))))
+                .into(),
+        )
+    };
     let seconds = |ms: u64| Some((ms as f64 / 1e3).into());
     [
         ("verify", check.as_ref().map(|check| check.command.as_str().into())),
         ("tools", Some(Vec::from_iter(tools.iter().map(|tool| tool.name.as_str())).into())),
         ("autonomy", Value::try_from(autonomy).ok()),
+        ("on_approval", Value::try_from(on_approval).ok()),
+        ("allow", texts(&rules.allow)),
+        ("ask", texts(&rules.ask)),
+        ("deny", texts(&rules.deny)),
+        (APPROVED, texts(&rules.approved)),
+        ("snapshots", Some(place.snapshots.into())),
         ("max_cost", ceiling.cost.map(|cost| dollars(cost).into())),
         ("max_tokens", ceiling.tokens.map(|most| i64::try_from(most).unwrap_or(i64::MAX).into())),
         ("max_turns", Some(limits.turns.into())),
@@ -36,13 +53,21 @@ fn each_term(settings: &Settings) -> [(&'static str, Option<Value>); 11] {
 impl Terms {
     /// What turns `from` into `to`.
     pub fn between(from: &Settings, to: &Settings) -> Self {
-        let changed =
-            each_term(to).into_iter().zip(each_term(from)).filter(|(new, old)| new != old);
-        Self(changed.filter_map(|((key, value), _)| Some((key.into(), value?))).collect())
+        let change =
+            |((key, new), (_, old)): ((&str, Option<Value>), (_, Option<Value>))| match (new?, old)
+            {
+                // Rules add up.
+                (Value::Array(mut rules), Some(Value::Array(had))) if RULES.contains(&key) => {
+                    rules.retain(|rule| !had.contains(rule));
+                    (!rules.is_empty()).then(|| (key.into(), rules.into()))
+                }
+                (new, old) => (old.as_ref() != Some(&new)).then(|| (key.into(), new)),
+            };
+        Self(each_term(to).into_iter().zip(each_term(from)).filter_map(change).collect())
     }
 
     pub fn without(mut self, other: &Self) -> Self {
-        self.0.retain(|key, _| !other.0.contains_key(key));
+        self.0.retain(|key, _| RULES.contains(&key.as_str()) || !other.0.contains_key(key));
         self
     }
 
@@ -52,8 +77,29 @@ impl Terms {
             let known = known.join(", ");
             return Err(Error::Invalid(format!("a golden cannot set `{key}`, only {known}")));
         }
-        let table = toml::Table::from_iter(self.0.clone());
-        table.try_into().map_err(|error: toml::de::Error| Error::Invalid(error.message().into()))
+        let parse = |table: toml::Table| {
+            table.try_into::<Config>().map_err(|error| Error::Invalid(error.message().into()))
+        };
+        let mut table = toml::Table::from_iter(self.0.clone());
+        let approved = table.remove(APPROVED).map(|rules| ("allow".to_owned(), rules));
+        Ok(Config { approved: parse(approved.into_iter().collect())?.allow, ..parse(table)? })
+    }
+
+    /// Leaves out every rule that would give a live run a host or a path.
+    pub fn confine(&mut self) {
+        let gives = |rule: &Value| {
+            let rule = rule.as_str().and_then(|text| flynn_agent::parse_rule(text).ok());
+            rule.is_some_and(|it| {
+                it.path().is_some() || matches!(it, flynn_core::Capability::Host(_))
+            })
+        };
+        for key in ["allow", "ask", APPROVED] {
+            self.0
+                .get_mut(key)
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|rules| rules.retain(|it| !gives(it)));
+        }
     }
 
     pub fn verify(&self) -> Option<&Value> {
@@ -61,8 +107,16 @@ impl Terms {
     }
 
     pub fn rewrite(&mut self, words: &dyn Fn(&str) -> String) {
-        if let Some(Value::String(command)) = self.0.get_mut("verify") {
-            *command = words(command);
+        for value in self.0.values_mut() {
+            let items = match value {
+                Value::Array(items) => &mut items[..],
+                one => std::slice::from_mut(one),
+            };
+            for item in items {
+                if let Value::String(text) = item {
+                    *text = words(text);
+                }
+            }
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use flynn_agent::rule_text;
 use flynn_core::{
-    Action, Assessment, CallId, CheckExit, Event, Finish, Mission, NoteKind, Outcome, Record,
-    Refusal, Response, Snapshot, Status, ToolOutput, WarningKind, spoken, tool_uses,
+    Action, Assessment, CallId, CheckExit, Concern, Consent, Event, Finish, Mission, NoteKind,
+    Outcome, Question, Record, Refusal, Response, Snapshot, Status, ToolOutput, WarningKind,
+    spoken, tool_uses,
 };
 use flynn_replay::words::{counted, inert, one_line};
 
@@ -55,16 +57,23 @@ fn describe(
         Event::RunForked(_) => "user forks the run".into(),
         Event::RunSteered { message } => format!("user says: {}", quoted(message)),
         Event::RunCancelled {} => "user cancels".into(),
-        Event::ApprovalAnswered { approved: true, .. } => "user approves".into(),
-        Event::ApprovalAnswered { approved: false, .. } => "user declines".into(),
+        Event::ApprovalAnswered { consent: Consent::No, .. } => "user declines".into(),
+        Event::ApprovalAnswered { consent: Consent::Once, .. } => "user approves".into(),
+        Event::ApprovalAnswered { .. } => "user approves for good".into(),
         Event::FilesRestored(_) => "user undoes changes".into(),
         Event::FilesRecorded { snapshot, .. } => {
             format!("changed between calls: {}", files(snapshot))
         }
         Event::RunWoke {} => return None,
         Event::RunHalting { reason } => format!("halt: {}", one_line(reason, WIDTH)),
-        Event::ApprovalRequested { index, .. } => {
-            format!("ask the user about {}", action(mission, &Action::Tool { index: *index })?)
+        Event::ApprovalRequested(Question { index, concerns, saves, .. }) => {
+            let why = Vec::from_iter(concerns.iter().map(Concern::to_string)).join("; ");
+            let saves = saves.iter().map(|rule| format!("; would save {}", rule_text(rule)));
+            let why = one_line(&saves.fold(why, |all, more| all + &more), 3 * WIDTH);
+            format!(
+                "ask the user about {} ({why})",
+                action(mission, &Action::Tool { index: *index })?
+            )
         }
         Event::DispatchStart { action: Action::Model(_), .. } => "ask the model".into(),
         Event::DispatchStart { call, action: it, .. } => {
@@ -180,6 +189,8 @@ fn result(output: &ToolOutput) -> String {
         (true, Some(code)) => format!("exit code {code}"),
         (true, None) => "failed".into(),
     };
+    let denied = output.blocked.denied.iter().map(|it| one_line(&rule_text(it), WIDTH));
+    let how = denied.fold(how, |how, rule| format!("{how}, denied {rule}"));
     output.snapshot.iter().fold(how, |how, snapshot| format!("{how}, changed {}", files(snapshot)))
 }
 

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use flynn_core::{Input, Text};
-use flynn_driver::{Driver, Log, MemoryLog, RunId};
+use flynn_core::{Input, Settings, Text, ToolUse};
+use flynn_driver::{Driver, Letter, Log, MemoryLog, RunId};
 use flynn_sandbox::{Shell, Veil};
+use flynn_vault::Vault;
 
-use crate::{Config, Error, Home, Hook, Model, Run, Tool, provider, settings, setup};
+use crate::secrets::Secrets;
+use crate::{Config, Error, Home, Hook, Model, Run, Tool, builtin, provider, settings, setup};
 
 /// The longest objective or message.
 const MOST_MESSAGE_BYTES: usize = 1 << 20;
@@ -19,6 +21,7 @@ pub struct Agent {
     pub(crate) veil: Option<Veil>,
     pub(crate) log: Arc<dyn Log>,
     pub(crate) home: Option<Home>,
+    pub(crate) vault: Option<Arc<Vault>>,
     pub(crate) key: Option<String>,
     pub(crate) model: Option<Arc<dyn Model>>,
     pub(crate) tools: Vec<Arc<dyn Tool>>,
@@ -34,6 +37,7 @@ impl Agent {
             log,
             veil: None,
             home: None,
+            vault: None,
             key: None,
             model: None,
             tools: Vec::new(),
@@ -61,14 +65,19 @@ impl Agent {
         Self { veil, ..self }
     }
 
+    /// The vault of its home.
+    pub fn vault(&self) -> Option<&Vault> {
+        self.vault.as_deref()
+    }
+
     /// Records runs in `log`.
     pub fn log(self, log: Arc<dyn Log>) -> Self {
         Self { log, ..self }
     }
 
-    /// Takes prompt overrides and the user's own `AGENTS.md` from `home`.
+    /// Takes prompt overrides, the user's own `AGENTS.md` and the vault from `home`, and keeps approvals for a project there.
     pub fn home(self, home: Home) -> Self {
-        Self { home: Some(home), ..self }
+        Self { vault: Some(Arc::new(home.vault())), home: Some(home), ..self }
     }
 
     /// Uses this key in place of the provider's environment variable. It is never recorded.
@@ -100,7 +109,11 @@ impl Agent {
         // The lease comes first: it keeps a dry run's snapshot from being collected.
         let driver = Driver::create(self.log.clone(), run, entropy()?)?;
         let session = setup::session(self, &self.config, run, driver.mission())?;
-        let start = Input::Start { objective, settings: session.settings.clone(), seed: random()? };
+        let start = Input::Start {
+            objective: session.secrets.masked(objective),
+            settings: session.settings.clone(),
+            seed: random()?,
+        };
         Ok(Run::new(driver, session, start))
     }
 
@@ -133,12 +146,36 @@ impl Agent {
         let config = changes.or(settings::as_config(earlier));
         let session = setup::session(self, &config, run, driver.mission())?;
         let settings = Some(session.settings.clone()).filter(|settings| settings != earlier);
+        let message = message.map(|text| session.secrets.masked(text));
         Ok(Run::new(driver, session, Input::Resume { message, settings }))
+    }
+
+    /// Leaves a letter for a run, which its writer reads within moments, or else the next one does. Gives its number in the log's inbox.
+    pub fn post(&self, run: RunId, letter: Letter) -> Result<u64, Error> {
+        let inbox = self.log.inbox().ok_or_else(|| Error::config("this log has no inbox"))?;
+        let letter = match letter {
+            Letter::Steer(text) => {
+                Letter::Steer(self.secrets().masked(message(&text, "the message")?))
+            }
+            other => other,
+        };
+        Ok(inbox.post(run, &letter)?)
+    }
+
+    /// Exactly what a call of a run would do, for whoever is asked about it: its command, its diff, or else its arguments.
+    pub fn preview(&self, settings: &Settings, call: &ToolUse) -> String {
+        let mut shown = builtin::preview(settings.place.workspace.as_ref(), call);
+        self.secrets().mask(&mut shown);
+        shown
+    }
+
+    fn secrets(&self) -> Secrets {
+        Secrets::new(self.vault.clone(), &self.config.pass_env, &[("key", self.key.as_deref())])
     }
 
     /// The sandbox that a run in `workspace` would get, for a command of the host's own. `temp` must exist.
     pub fn shell(&self, workspace: &Path, temp: &Path) -> Result<Shell, Error> {
-        Shell::new(setup::policy(self, &self.config, workspace, temp)).map_err(Error::host)
+        Shell::new(setup::bounds(self, &self.config, workspace, temp).policy).map_err(Error::host)
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use flynn_core::{Autonomy, Money, Price};
+use flynn_core::{Autonomy, Capability, Containment, Money, OnApproval, Price};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use crate::Error;
+use crate::{Error, parse_rule};
 
 /// The choices for a run. It parses from the text of a `config.toml`, whose keys are these fields.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -41,6 +41,23 @@ pub struct Config {
     pub tools: Option<Vec<String>>,
     /// How far the run goes by itself. By default, `auto`.
     pub autonomy: Option<Autonomy>,
+    /// What becomes of a call that needs an approval. By default the run parks.
+    pub on_approval: Option<OnApproval>,
+    /// [Rules](crate::parse_rule) for what goes ahead unasked, and for further paths and hosts.
+    #[serde(deserialize_with = "deserialize_rules")]
+    pub allow: Vec<Capability>,
+    /// Rules for what needs an approval.
+    #[serde(deserialize_with = "deserialize_rules")]
+    pub ask: Vec<Capability>,
+    /// Rules for what is refused.
+    #[serde(deserialize_with = "deserialize_rules")]
+    pub deny: Vec<Capability>,
+    /// What the user has approved already.
+    #[serde(skip)]
+    pub approved: Vec<Capability>,
+    /// What must confine commands. By default, the best that the host has. No file can choose `Unconfined`.
+    #[serde(deserialize_with = "tier")]
+    pub sandbox: Option<Containment>,
     /// Folders that may be written besides the project's.
     #[serde(deserialize_with = "folders")]
     pub allow_write: Vec<PathBuf>,
@@ -60,6 +77,11 @@ pub struct Config {
     pub max_tokens: Option<u64>,
     /// The most replies from the model in a run.
     pub max_turns: Option<u32>,
+    /// Bytes of memory for all of a run's commands together.
+    #[serde(deserialize_with = "size")]
+    pub max_memory: Option<u64>,
+    /// Processes for them.
+    pub max_processes: Option<u32>,
     /// Retries of a model call that keeps failing.
     pub retries: Option<u32>,
     /// Times that a failed check goes back to the model.
@@ -83,6 +105,14 @@ pub struct Config {
 }
 
 impl Config {
+    /// The tools that its list and its rules name.
+    pub fn named_tools(&self) -> impl Iterator<Item = &String> {
+        let rules = [&self.allow, &self.ask, &self.deny].into_iter().flatten();
+        let ruled = rules
+            .filter_map(|rule| if let Capability::Tool(name) = rule { Some(name) } else { None });
+        self.tools.iter().flatten().chain(ruled)
+    }
+
     /// Fills the gaps in this config from `base`.
     ///
     /// What `base` says of its model is dropped when this one names another, and what it says of
@@ -110,6 +140,14 @@ impl Config {
             verify: self.verify.or(base.verify),
             tools: self.tools.or(base.tools),
             autonomy: self.autonomy.or(base.autonomy),
+            on_approval: self.on_approval.or(base.on_approval),
+            allow: [base.allow, self.allow].concat(),
+            ask: [base.ask, self.ask].concat(),
+            deny: [base.deny, self.deny].concat(),
+            approved: [base.approved, self.approved].concat(),
+            sandbox: self.sandbox.or(base.sandbox),
+            max_memory: self.max_memory.or(base.max_memory),
+            max_processes: self.max_processes.or(base.max_processes),
             allow_write: [base.allow_write, self.allow_write].concat(),
             pass_env: [base.pass_env, self.pass_env].concat(),
             snapshots: self.snapshots.or(base.snapshots),
@@ -160,12 +198,46 @@ pub fn parse_price(text: &str) -> Result<Price, Error> {
     })
 }
 
+/// Parses a size such as `512M` or `4G`. The units are powers of 1024.
+pub fn parse_size(text: &str) -> Result<u64, Error> {
+    let size = parse_size::Config::new().with_binary().parse_size(text).ok();
+    size.filter(|bytes| *bytes >= 1 << 20)
+        .ok_or_else(|| Error::config("expected a size of 1M or more, such as 512M or 4G"))
+}
+
+/// Parses the name of a tier of the sandbox.
+pub fn parse_tier(text: &str) -> Result<Containment, Error> {
+    match text.trim().to_lowercase().as_str() {
+        "full" => Ok(Containment::Full),
+        "basic" => Ok(Containment::Basic),
+        _ => Err(Error::config(
+            "expected `full` or `basic`; only the flag --unconfined turns the sandbox off",
+        )),
+    }
+}
+
+/// Reads a list of [rules](parse_rule).
+fn deserialize_rules<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Capability>, D::Error> {
+    Vec::<String>::deserialize(from)?
+        .iter()
+        .map(|text| parse_rule(text).map_err(D::Error::custom))
+        .collect()
+}
+
+fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    parse_size(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
+}
+
+fn tier<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Containment>, D::Error> {
+    parse_tier(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
+}
+
 fn price<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Price>, D::Error> {
     parse_price(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
 }
 
 /// Reads a number of US dollars.
-pub fn deserialize_money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Money>, D::Error> {
+fn deserialize_money<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Money>, D::Error> {
     f64::deserialize(from)?.to_string().parse().map(Some).map_err(D::Error::custom)
 }
 

@@ -53,7 +53,7 @@ impl Copy {
     pub fn veil(&self, objects: &dyn Objects, tree: ObjectId) -> Result<Veil, Error> {
         let omitted = flynn_tree::omissions(objects, tree).map_err(Error::host)?.into_iter();
         let lent = omitted
-            .filter(|(_, why)| *why != Omission::BuildOutput)
+            .filter(|(_, why)| !matches!(why, Omission::BuildOutput | Omission::Denied))
             .map(|(path, _)| self.original.join(path));
         Ok(Veil { folder: self.original.clone(), except: lent.collect() })
     }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use flynn_core::{Change, Input, Mission, Snapshot};
+use flynn_core::{Change, Input, Mission, Rules, Snapshot};
 use flynn_driver::{Log, LogError, RunId};
-use flynn_sandbox::Shell;
-use flynn_tree::{Archive, Node, ObjectId, Secrets, WorkspaceLock};
+use flynn_tree::{Archive, Node, ObjectId, Omission, Secrets, WorkspaceLock};
 use flynn_workspace::Tracker;
 use smol::Timer;
 use smol::channel::{Receiver, Sender, bounded, unbounded};
 use smol::lock::{Mutex, MutexGuardArc};
 
 use crate::Stop;
+use crate::sandbox::Sandbox;
 
 const MOST_LISTED_FILES: usize = 100;
 const MOST_DIFF_BYTES: usize = 64 << 10;
@@ -29,7 +29,7 @@ pub(crate) struct History {
     log: Arc<dyn Log>,
     workspace: String,
     closing: Arc<AtomicBool>,
-    shell: Option<Arc<Shell>>,
+    sandbox: Option<Arc<Sandbox>>,
     sender: Sender<Notice>,
     pub(crate) notices: Receiver<Notice>,
 }
@@ -45,6 +45,8 @@ struct State {
     secrets: Secrets,
     /// Whether the run had something in the background at the latest look.
     job_ran: bool,
+    /// The folders in which a `.git` has appeared or changed, since they were last asked for.
+    repositories: Vec<PathBuf>,
 }
 
 type Held = MutexGuardArc<State>;
@@ -55,18 +57,25 @@ pub(crate) struct Writing {
     _lock: WorkspaceLock,
 }
 
+impl Writing {
+    /// The folders in which a `.git` has been found, or has changed, since the latest call.
+    pub(crate) fn take_repositories(&mut self) -> Vec<PathBuf> {
+        std::mem::take(&mut self.state.repositories)
+    }
+}
+
 impl History {
     /// `earlier` is the run as its log has it.
     pub(crate) fn new(
         log: Arc<dyn Log>,
         run: RunId,
         workspace: String,
+        tracker: Tracker,
         earlier: &Mission,
-        shell: Option<Arc<Shell>>,
+        sandbox: Option<Arc<Sandbox>>,
     ) -> flynn_tree::Result<Self> {
         let parse = |tree: Option<&String>| tree.map(|tree| tree.parse()).transpose();
         let (first, logged) = (parse(earlier.first_tree())?, parse(earlier.tree())?);
-        let tracker = Tracker::new(PathBuf::from(&workspace));
         let state = Arc::new(Mutex::new(State {
             run,
             tracker,
@@ -75,9 +84,10 @@ impl History {
             first,
             secrets: earlier.withheld().iter().collect(),
             job_ran: false,
+            repositories: Vec::new(),
         }));
         let (sender, notices) = unbounded();
-        Ok(Self { state, log, workspace, closing: Arc::default(), shell, sender, notices })
+        Ok(Self { state, log, workspace, closing: Arc::default(), sandbox, sender, notices })
     }
 
     /// Has whatever changed since the latest snapshot recorded, as no call's doing.
@@ -107,9 +117,13 @@ impl History {
         stop.or(ready).await
     }
 
-    /// What the call changed, if anything. It cannot be stopped, or that would pass for the user's work.
-    pub(crate) async fn end(&self, Writing { state, _lock }: Writing) -> Option<Snapshot> {
-        self.compare(state, true).await.1
+    /// What the call changed, if anything, and in which folders a `.git`. It cannot be stopped, or that would pass for the user's work.
+    pub(crate) async fn end(
+        &self,
+        Writing { state, _lock }: Writing,
+    ) -> (Option<Snapshot>, Vec<PathBuf>) {
+        let (mut state, snapshot) = self.compare(state, true).await;
+        (snapshot, std::mem::take(&mut state.repositories))
     }
 
     /// Returns once no scan is at work.
@@ -132,7 +146,7 @@ impl History {
     /// The workspace as it is, if the log has it otherwise. The caller must see that it is recorded.
     async fn compare(&self, mut state: Held, with_diff: bool) -> (Held, Option<Snapshot>) {
         // Asked first, so that a job which writes and ends during the scan still counts.
-        let job_ran = self.shell.as_ref().is_some_and(|shell| shell.has_background());
+        let job_ran = self.sandbox.as_ref().is_some_and(|it| it.shell.has_background());
         let mut snapshot = None;
         if state.seen != state.logged || !state.tracker.is_unchanged() {
             let (log, closing) = (self.log.clone(), self.closing.clone());
@@ -177,6 +191,9 @@ impl State {
                 .filter(|first| *first != tree)
                 .map(|first| self.secrets.learn_tree(archive, first));
             self.secrets.learn_tree(archive, tree)?;
+            let omitted = flynn_tree::omissions(archive, tree)?.into_iter();
+            let nested = omitted.filter(|(_, why)| matches!(why, Omission::Git { .. }));
+            self.repositories.extend(nested.filter_map(|(path, _)| Some(path.parent()?.into())));
         }
         if self.logged == self.seen {
             return Ok(None);
@@ -187,6 +204,10 @@ impl State {
             None | Some(Err(flynn_tree::Error::Missing(_))) => Vec::new(),
             Some(changes) => changes?,
         };
+        let repositories =
+            changes.iter().filter(|it| it.path.ends_with(".git") && it.after.is_some());
+        self.repositories
+            .extend(Vec::from_iter(repositories.filter_map(|it| Some(it.path.parent()?.into()))));
         let withheld = self
             .secrets
             .hide(&mut changes)
@@ -213,8 +234,13 @@ impl State {
 }
 
 /// Snapshots a folder once, durably, on the account of `run`.
-pub fn snapshot(log: &dyn Log, run: RunId, folder: &Path) -> flynn_tree::Result<ObjectId> {
-    let mut tracker = Tracker::new(folder.into());
+pub fn snapshot(
+    log: &dyn Log,
+    run: RunId,
+    folder: &Path,
+    rules: &Rules,
+) -> flynn_tree::Result<ObjectId> {
+    let mut tracker = Tracker::new(folder.into()).denying(crate::denied(rules));
     // No sandbox has vouched for this folder, so the store may be in it.
     if let Some(store) = log.folder().and_then(|store| store.canonicalize().ok()) {
         tracker = tracker.leaving_out(store);

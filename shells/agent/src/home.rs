@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use flynn_store::Store;
+use flynn_vault::Vault;
 
 use crate::{Config, Error};
 
@@ -47,6 +48,16 @@ impl Home {
         text.parse().map_err(|cause| {
             Error::Config(format!("{}: {cause}", self.config.join(name).display()))
         })
+    }
+
+    /// Where its secrets are kept.
+    pub fn vault(&self) -> Vault {
+        Vault::at(self.data.clone())
+    }
+
+    /// The folder in which flynn's listening sockets are listed.
+    pub fn listeners(&self) -> PathBuf {
+        self.data.join("listeners")
     }
 
     /// Opens the store, making it if need be.

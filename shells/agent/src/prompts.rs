@@ -5,12 +5,13 @@ use std::path::Path;
 
 use flynn_core::Prompts;
 
-use crate::{Error, Home};
+use crate::{Config, Error, Home, denied, rules};
 
 pub(crate) fn load(
     home: Option<&Home>,
+    config: &Config,
     workspace: &Path,
-    project: &Path,
+    project: &str,
 ) -> Result<Prompts, Error> {
     let users = |name: &str| home.map_or(Ok(None), |home| home.read(name));
     let prompt = |name: &str, built_in: &str| match users(&format!("prompts/{name}"))? {
@@ -25,7 +26,8 @@ pub(crate) fn load(
     if let Some(text) = users("AGENTS.md")? {
         _ = write!(system, "\n\n# The user's instructions\n\n{}", text.trim());
     }
-    for file in flynn_workspace::instructions(project).map_err(Error::config)? {
+    let (denied, project) = (denied(&rules::of(config, project)), Path::new(project));
+    for file in flynn_workspace::instructions_except(project, &denied).map_err(Error::config)? {
         // Named from the project, so that the words are the same wherever it is checked out.
         let above = project.iter().count().saturating_sub(file.path.iter().count() - 1);
         let name =

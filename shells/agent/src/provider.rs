@@ -6,6 +6,7 @@ use std::time::Duration;
 use flynn_core::{Delta, Fault, FaultKind, Limits, ModelSpec, Response, Time};
 use flynn_models::{Codec, Decoder, HttpRequest, PROVIDERS, Provider, catalog};
 use flynn_net::{Client, NetError, Timeouts};
+use flynn_vault::Vault;
 
 use crate::clock::Clock;
 use crate::{BoxFuture, Config, Error, Model, ModelCall};
@@ -16,14 +17,29 @@ pub(crate) const HOST: &str = "host";
 const UNKNOWN_MAX_OUTPUT: u64 = 32_768;
 
 /// What is known of the model that `config` names, or else of the one whose provider's key is set.
-pub(crate) fn choose(config: &Config) -> Result<ModelSpec, Error> {
+pub(crate) fn choose(config: &Config, vault: Option<&Vault>) -> Result<ModelSpec, Error> {
     let (provider, name) = match &config.model {
         Some(id) => named(id)?,
-        None => PROVIDERS
-            .iter()
-            .filter(|provider| variable(provider.key_variable).is_some())
-            .find_map(|provider| Some((provider, provider.default_model?)))
-            .ok_or(Error::NoModel)?,
+        None => {
+            let usual = |has_key: &dyn Fn(&Provider) -> bool| {
+                PROVIDERS
+                    .iter()
+                    .filter(|it| has_key(it))
+                    .find_map(|it| Some((it, it.default_model?)))
+            };
+            match usual(&|provider| variable(provider.key_variable).is_some()) {
+                Some(found) => found,
+                None => {
+                    let kept = vault
+                        .map(Vault::list)
+                        .transpose()
+                        .map_err(Error::config)?
+                        .unwrap_or_default();
+                    usual(&|provider| kept.iter().any(|(name, _)| name == provider.name))
+                        .ok_or(Error::NoModel)?
+                }
+            }
+        }
     };
     let base_url = (config.base_url.clone())
         .or_else(|| variable(provider.base_url_variable?))
@@ -53,6 +69,20 @@ pub(crate) fn choose(config: &Config) -> Result<ModelSpec, Error> {
             .filter_map(|(key, value)| Some((key.into(), value.clone()?)))
             .collect(),
     })
+}
+
+/// Each provider that has a key, and where the key that is billed comes from.
+pub fn key_sources(vault: &Vault) -> Result<Vec<(&'static str, String)>, Error> {
+    let kept = vault.list().map_err(Error::config)?;
+    let source = |provider: &Provider| {
+        let kept = kept.iter().find(|(name, _)| name == provider.name);
+        let from_vault = kept.map(|(_, keeper)| format!("the vault ({})", keeper.name()));
+        Some((
+            provider.name,
+            variable(provider.key_variable).map(|_| provider.key_variable.into()).or(from_vault)?,
+        ))
+    };
+    Ok(PROVIDERS.iter().filter_map(source).collect())
 }
 
 /// What is known of a model that the host brings.
@@ -103,17 +133,26 @@ pub(crate) struct HttpModel {
 }
 
 impl HttpModel {
-    /// Uses `key`, or else the one in the provider's variable.
+    /// Uses `key`, or else the one in the provider's variable, or else the vault's.
     pub(crate) fn new(
         spec: &ModelSpec,
         limits: &Limits,
         key: Option<String>,
+        vault: Option<&Vault>,
     ) -> Result<Self, Error> {
         let id = spec.id();
         let (provider, _) = named(&id)?;
-        let key = key.or_else(|| variable(provider.key_variable));
+        let key = match (key.or_else(|| variable(provider.key_variable)), vault) {
+            (None, Some(vault)) => {
+                vault.get(provider.name).map_err(Error::config)?.map(|it| it.expose().into())
+            }
+            (key, _) => key,
+        };
         if key.is_none() && provider.needs_key {
-            return Err(Error::Config(format!("{id} needs a key: set {}", provider.key_variable)));
+            return Err(Error::Config(format!(
+                "{id} needs a key: set {}, or run `flynn auth set {}`",
+                provider.key_variable, provider.name
+            )));
         }
         let codec = Mutex::new(Codec::new(spec, key).map_err(Error::config)?);
         let timeouts = Timeouts {

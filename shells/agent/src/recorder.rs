@@ -7,7 +7,7 @@ use flynn_core::{Fork, Input, Mission, Record, Restoration, Snapshot};
 use flynn_driver::{Driver, Log, RunId};
 
 use crate::agent::{entropy, random};
-use crate::{Config, Error, now, provider, settings, setup};
+use crate::{Config, Error, now, provider, rules, settings, setup};
 
 /// Holds a run's lease.
 pub struct Recorder(Driver);
@@ -42,7 +42,7 @@ impl Recorder {
         let config = changes.clone().or(own.clone());
         // A host's model is not one that could be chosen again.
         let is_same = (&config.model, &config.base_url) == (&own.model, &own.base_url);
-        let known = if is_same { earlier.model.clone() } else { provider::choose(&config)? };
+        let known = if is_same { earlier.model.clone() } else { provider::choose(&config, None)? };
         let model = settings::model(&config, known)?;
         Ok(Fork {
             ceiling: settings::ceiling(&config, &model)?,
@@ -65,14 +65,18 @@ impl Recorder {
                 || !Path::new(&earlier.place.workspace).starts_with(path)
         };
         let further =
-            settings::further_writable(earlier).into_iter().filter(spares_parent).collect();
+            settings::further_writable(earlier).into_iter().filter(&spares_parent).collect();
         let grant = settings::grant(
             fork.model.as_ref().unwrap_or(&earlier.model),
             &place,
             &earlier.tools,
             further,
         );
-        self.record(Input::Fork(Fork { place, grant, ..fork }.into()))
+        let unapproved =
+            Config { approved: Vec::new(), dry_run: false, ..settings::as_config(earlier) };
+        let mut rules = rules::of(&unapproved, &place.workspace);
+        rules.allow.0.retain(|rule| rule.path().is_none_or(|path| spares_parent(&path.into())));
+        self.record(Input::Fork(Fork { place, grant, rules, ..fork }.into()))
     }
 
     /// Records the workspace as a crash left it, with a call's changes and perhaps the user's.
@@ -84,6 +88,11 @@ impl Recorder {
     /// Records that files are about to be changed for the user.
     pub fn restore(&mut self, restoration: Restoration) -> Result<(), Error> {
         self.record(Input::Restore(restoration)).map(drop)
+    }
+
+    /// Ends a parked run as interrupted, which starts nothing.
+    pub fn cancel(&mut self) -> Result<(), Error> {
+        self.record(Input::Cancel).map(drop)
     }
 
     fn record(&mut self, input: Input) -> Result<Vec<Record>, Error> {

@@ -24,12 +24,12 @@ impl Agent {
     /// `model` is the run's, unless the config names one.
     pub fn rehearse(&self, model: ModelSpec, place: Place) -> Result<Rehearsal, Error> {
         let config = self.config();
-        let known = if config.model.is_some() { provider::choose(config)? } else { model };
+        let known = if config.model.is_some() { provider::choose(config, None)? } else { model };
         let model = settings::model(config, known)?;
         let project = settings::folder(config.cwd.as_deref().unwrap_or(".".as_ref()))?;
         let workspace = place.workspace.as_ref();
-        let prompts = prompts::load(self.home.as_ref(), workspace, project.as_ref())?;
-        let tools = Toolbox::new(self, config, workspace, None)?;
+        let prompts = prompts::load(self.home.as_ref(), config, workspace, &project)?;
+        let tools = Toolbox::new(self, config, &place, None)?;
         let writable = config.allow_write.iter().map(|it| it.to_string_lossy().into()).collect();
         let check = config.verify.clone().map(|command| Check { command, baseline: "".into() });
         let settings =

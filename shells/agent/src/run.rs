@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use flynn_core::{CallId, Delta, Effect, Input, Mission, Record, Settings, Status};
+use flynn_core::{
+    CallId, Consent, Delta, Effect, Event, Input, Mission, Question, Record, Settings, Status,
+};
 use flynn_driver::{Driver, RunId};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use smol::channel::{Receiver, Sender, unbounded};
@@ -14,6 +17,9 @@ use crate::clock::Clock;
 use crate::session::Session;
 use crate::stop::Trigger;
 use crate::{BoxFuture, Error, Stop, agent};
+
+/// How often the inbox is looked at.
+const INBOX_PAUSE: Duration = Duration::from_millis(50);
 
 type Watcher = Box<dyn FnMut(Update<'_>) + Send>;
 
@@ -28,6 +34,7 @@ pub struct Run {
     watchers: Vec<Watcher>,
     handle: Handle,
     requests: Receiver<Input>,
+    is_attended: bool,
 }
 
 /// What a watcher is shown.
@@ -57,6 +64,8 @@ pub struct Report {
     pub answer: String,
     /// Messages from [`Handle::steer`] that came too late to be recorded. Resume the run to send them.
     pub unread: Vec<String>,
+    /// What the user should know, and no event says: a git hook that was taken back after the last call, for one.
+    pub warnings: Vec<String>,
     /// Everything else that its log says: spend, changed files, the conversation.
     pub mission: Mission,
 }
@@ -65,6 +74,11 @@ impl Handle {
     /// Stops what is running and ends the run as interrupted.
     pub fn cancel(&self) {
         _ = self.0.try_send(Input::Cancel);
+    }
+
+    /// Answers the [pending](Mission::pending_approval) request with this number. Any other answer is ignored.
+    pub fn answer(&self, request: u64, question: &Question, consent: Consent) {
+        _ = self.0.try_send(Input::Answer { request, digest: question.digest.clone(), consent });
     }
 
     /// Adds a message from the user. Tool calls that have not started are skipped, so that the model reads it first.
@@ -77,7 +91,15 @@ impl Handle {
 impl Run {
     pub(crate) fn new(driver: Driver, session: Session, first: Input) -> Self {
         let (sender, requests) = unbounded();
-        Self { driver, session, first, watchers: Vec::new(), handle: Handle(sender), requests }
+        Self {
+            driver,
+            session,
+            first,
+            watchers: Vec::new(),
+            handle: Handle(sender),
+            requests,
+            is_attended: false,
+        }
     }
 
     /// The run's id.
@@ -106,6 +128,11 @@ impl Run {
         self
     }
 
+    /// Makes it wait for an answer where it would stop as parked, so that its jobs live on.
+    pub fn attended(self) -> Self {
+        Self { is_attended: true, ..self }
+    }
+
     /// Blocks this thread until the run stops.
     pub fn wait(self) -> Result<Report, Error> {
         smol::block_on(self.into_future())
@@ -118,14 +145,23 @@ impl IntoFuture for Run {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let Self { mut driver, session, first, watchers, requests, handle: _keeps_open } = self;
-            let report = drive(&mut driver, &session, first, watchers, &requests).await;
+            let Self {
+                mut driver,
+                session,
+                first,
+                watchers,
+                requests,
+                is_attended,
+                handle: _keeps_open,
+            } = self;
+            let report =
+                drive(&mut driver, &session, first, watchers, &requests, is_attended).await;
             // The lease outlasts the commands, so that a resume never works beside them.
             let finished =
                 matches!(report, Ok(Report { status: Status::Verified | Status::Unverified, .. }));
-            session.close(finished).await;
+            let untold = session.close(finished).await;
             drop(driver);
-            report
+            report.map(|report| Report { warnings: [report.warnings, untold].concat(), ..report })
         })
     }
 }
@@ -133,9 +169,10 @@ impl IntoFuture for Run {
 async fn drive(
     driver: &mut Driver,
     session: &Session,
-    mut input: Input,
+    first: Input,
     watchers: Vec<Watcher>,
     requests: &Receiver<Input>,
+    is_attended: bool,
 ) -> Result<Report, Error> {
     let watchers = Mutex::new(watchers);
     let show = |update: Update<'_>| {
@@ -152,17 +189,47 @@ async fn drive(
         or_never(history).await.look().await;
         pending().await
     });
-    let mut receipt = None;
+    let (mut receipt, mut warnings) = (None, Vec::new());
+    let mut inbox_timer = smol::Timer::interval(INBOX_PAUSE);
+    // `None` is a look at the inbox.
+    let mut next = Some(first);
     loop {
-        if let Input::Done(call, _) = &input {
-            triggers.remove(call);
-        }
-        let step = driver.step(clock.now(), input)?;
+        let saves =
+            driver.mission().pending_approval().map(|(_, question, _)| question.saves.clone());
+        let step = match next.take() {
+            Some(mut input) => {
+                match &mut input {
+                    Input::Done(call, _) => _ = triggers.remove(call),
+                    Input::Steer(message) => _ = session.secrets.mask(message),
+                    Input::Files { snapshot, .. } => session.secrets.mask_snapshot(snapshot),
+                    _ => {}
+                }
+                Some(driver.step(clock.now(), input)?)
+            }
+            None => driver.read_letter(clock.now())?,
+        };
+        let found_no_letter = step.is_none();
+        let step = step.unwrap_or_default();
         drop(receipt.take());
         step.records.iter().for_each(|record| show(Update::Event(record)));
 
         let mission = driver.mission();
-        if let Some(ending) = mission.ending() {
+        if let Some(Record { event: Event::ApprovalAnswered { consent, .. }, .. }) =
+            step.records.first()
+        {
+            let for_project = saves.filter(|_| *consent == Consent::Project).unwrap_or_default();
+            let taken = session.take_answer(mission.settings(), &for_project);
+            warnings.extend(
+                taken.err().map(|cause| format!("the approval holds only for this run: {cause}")),
+            );
+        }
+        let is_parked = mission.ending().is_some_and(|ending| ending.status == Status::Parked);
+        if is_parked && !found_no_letter {
+            // What is on its way may set it going again.
+            next = requests.try_recv().ok();
+            continue;
+        }
+        if let Some(ending) = mission.ending().filter(|_| !(is_parked && is_attended)) {
             requests.close();
             let unread =
                 std::iter::from_fn(|| requests.try_recv().ok()).filter_map(
@@ -177,6 +244,7 @@ async fn drive(
                 reason: ending.reason.clone(),
                 answer: mission.answer().into(),
                 unread: unread.collect(),
+                warnings,
                 mission: mission.clone(),
             });
         }
@@ -211,7 +279,11 @@ async fn drive(
             notice
         };
         let others = async { Ok(request.or(result).or(wake).or(baseline.as_mut()).await) };
-        input = notice.or(others).await?;
+        let look = async {
+            inbox_timer.next().await;
+            Ok(None)
+        };
+        next = look.or(async { notice.or(others).await.map(Some) }).await?;
     }
 }
 

@@ -10,10 +10,10 @@ use flynn_core::{
     Settings, ToolSpec,
 };
 
-use crate::{Config, Error};
+use crate::{Config, Error, relative_rule, rules};
 
-const DEFAULT_MAX_COST: Money = Money::usd(10);
-const DEFAULT_MAX_TOKENS: u64 = 20_000_000;
+pub(crate) const DEFAULT_MAX_COST: Money = Money::usd(10);
+pub(crate) const DEFAULT_MAX_TOKENS: u64 = 20_000_000;
 /// Below this, no request with tools has room for a reply.
 const LEAST_WINDOW: u64 = 1_024;
 
@@ -64,6 +64,8 @@ pub(crate) fn limits(config: &Config) -> Limits {
         model_ms: ms(config.model_timeout, usual.model_ms),
         tool_ms: ms(config.tool_timeout, usual.tool_ms),
         check_ms: ms(config.check_timeout, usual.check_ms),
+        memory: config.max_memory,
+        processes: config.max_processes,
     }
 }
 
@@ -93,9 +95,11 @@ pub(crate) fn assemble(
     writable: Vec<String>,
     check: Option<Check>,
 ) -> Result<Settings, Error> {
+    let rules = rules::of(config, &place.workspace);
     Ok(Settings {
         grant: grant(&model, &place, &tools, writable),
-        ask: Grant::default(),
+        rules,
+        on_approval: config.on_approval.unwrap_or_default(),
         autonomy: config.autonomy.unwrap_or_default(),
         ceiling: ceiling(config, &model)?,
         limits: limits(config),
@@ -135,7 +139,16 @@ pub(crate) fn further_writable(settings: &Settings) -> Vec<String> {
 
 /// The config that gives `settings` again.
 pub(crate) fn as_config(settings: &Settings) -> Config {
-    let Settings { model, place, ceiling, limits, .. } = settings;
+    let Settings { model, place, ceiling, limits, rules, .. } = settings;
+    let movable = |rule| relative_rule(rule, &place.workspace);
+    let still = |grant: &'_ Grant| {
+        grant
+            .0
+            .iter()
+            .filter(|it| rules::is_in_place(it))
+            .map(|it| relative_rule(it, &place.workspace))
+            .collect()
+    };
     let time = |ms| Some(Duration::from_millis(ms));
     Config {
         model: Some(model.id()),
@@ -150,6 +163,14 @@ pub(crate) fn as_config(settings: &Settings) -> Config {
         verify: settings.check.as_ref().map(|check| check.command.clone()),
         tools: Some(settings.tools.iter().map(|tool| tool.name.clone()).collect()),
         autonomy: Some(settings.autonomy),
+        on_approval: Some(settings.on_approval),
+        allow: still(&rules.allow),
+        ask: still(&rules.ask),
+        deny: rules.deny.0.iter().map(movable).collect(),
+        approved: still(&rules.approved),
+        sandbox: Some(place.sandbox).filter(|it| *it != Containment::InProcess),
+        max_memory: limits.memory,
+        max_processes: limits.processes,
         allow_write: further_writable(settings).into_iter().map(PathBuf::from).collect(),
         pass_env: place.pass_env.clone(),
         snapshots: Some(place.snapshots),

@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flynn_core::{Check, Containment, Mission, ModelSpec, Place};
+use flynn_core::{Capability, Check, Containment, Mission, ModelSpec, Place, Rules};
 use flynn_driver::RunId;
-use flynn_sandbox::{Policy, Shell, TempFolder, Veil};
+use flynn_sandbox::{Policy, TempFolder, Tier, Veil};
+use flynn_workspace::Tracker;
 
+use crate::guard::Guard;
 use crate::history::{History, archive, snapshot};
 use crate::provider::{self, HttpModel};
+use crate::sandbox::{Bounds, Sandbox};
+use crate::secrets::Secrets;
 use crate::session::Session;
 use crate::toolbox::Toolbox;
-use crate::{Agent, Config, Copy, Error, Home, Model, builtin, prompts, settings};
+use crate::{Agent, Config, Copy, Error, Home, Model, builtin, denied, prompts, rules, settings};
 
 /// After the name of a run's temp folder, gives that of the folder which holds a dry run's copy.
 pub(crate) const COPY_SUFFIX: &str = "-copy";
@@ -28,8 +32,8 @@ pub(crate) fn session(
     let (spec, model): (ModelSpec, Arc<dyn Model>) = match &agent.model {
         Some(model) => (settings::model(config, provider::of_host(model.name()))?, model.clone()),
         None => {
-            let spec = settings::model(config, provider::choose(config)?)?;
-            let model = HttpModel::new(&spec, &limits, agent.key.clone())?;
+            let spec = settings::model(config, provider::choose(config, agent.vault())?)?;
+            let model = HttpModel::new(&spec, &limits, agent.key.clone(), agent.vault())?;
             (spec, Arc::new(model))
         }
     };
@@ -53,31 +57,55 @@ pub(crate) fn session(
     };
     let writable: Vec<String> =
         further.iter().map(|path| settings::folder(path)).collect::<Result<_, _>>()?;
-    let mut policy = policy(agent, config, workspace.as_ref(), temp.as_ref());
-    policy.veil = veil.or(policy.veil);
-    policy.writable.extend(writable.iter().map(PathBuf::from));
-    let temp_files = TempFolder::open(&policy.temp).map_err(Error::host)?;
-    let shell = sandbox(config, policy)?;
-    let sandbox = if shell.is_some() { Containment::Basic } else { Containment::InProcess };
-    let history = snapshots
-        .then(|| History::new(agent.log.clone(), run, workspace.clone(), mission, shell.clone()));
+    let rules = rules::of(config, &workspace);
+    let mut bounds = bounds(agent, config, workspace.as_ref(), temp.as_ref());
+    bounds.policy.veil = veil.or(bounds.policy.veil);
+    let offered = rules.given().chain(&rules.ask.0);
+    for granted in
+        offered.filter(|it| it.path().is_some_and(|path| !Path::new(path).starts_with(&workspace)))
+    {
+        bounds.check(granted).map_err(Error::Config)?;
+    }
+    let temp_files = TempFolder::open(temp.as_ref()).map_err(Error::host)?;
+    let guard_state = agent.log.folder().map(|folder| folder.join("guards").join(run.to_string()));
+    let guard = Guard::new(&workspace, guard_state, earlier.is_some());
+    let sandbox = sandbox(agent, config, bounds, &rules, &writable)?;
+    let more =
+        [("key", agent.key.as_deref()), ("proxy", sandbox.as_ref().and_then(|it| it.credential()))];
+    let secrets = Secrets::new(agent.vault.clone(), &config.pass_env, &more);
+    let history = snapshots.then(|| {
+        let tracker = Tracker::new(workspace.clone().into()).denying(denied(&rules));
+        History::new(agent.log.clone(), run, workspace.clone(), tracker, mission, sandbox.clone())
+    });
     let history = history.transpose().map_err(Error::host)?;
-    let place =
-        Place { workspace, temp, pass_env: config.pass_env.clone(), sandbox, snapshots, copy_of };
+    let place = Place {
+        workspace,
+        temp,
+        pass_env: config.pass_env.clone(),
+        sandbox: sandbox.as_ref().map_or(Containment::InProcess, |it| it.containment()),
+        snapshots,
+        copy_of,
+    };
     let workspace = Path::new(&place.workspace);
 
-    let tools = Toolbox::new(agent, config, workspace, shell.clone())?;
+    let tools = Toolbox::new(agent, config, &place, sandbox.clone())?;
+    if config.verify.clone().is_some_and(|mut command| secrets.mask(&mut command)) {
+        return Err(Error::config("the check command holds a secret, and it would be recorded"));
+    }
     let earlier_check = earlier.and_then(|earlier| earlier.check.as_ref());
     let check = config
         .verify
         .as_deref()
-        .map(|command| check(workspace, command, earlier_check))
+        .map(|command| check(workspace, command, earlier_check, &rules))
         .transpose()?;
     // Kept as they were, so that the provider's cache of the conversation stays good.
-    let prompts = match earlier.filter(|earlier| prompts::are_for(&earlier.prompts, workspace)) {
+    let mut prompts = match earlier.filter(|earlier| prompts::are_for(&earlier.prompts, workspace))
+    {
         Some(earlier) => earlier.prompts.clone(),
-        None => prompts::load(agent.home.as_ref(), workspace, place.project().as_ref())?,
+        None => prompts::load(agent.home.as_ref(), config, workspace, place.project())?,
     };
+
+    secrets.mask(&mut prompts.system);
 
     let settings =
         settings::assemble(config, spec, place, prompts, tools.specs(), writable, check)?;
@@ -86,7 +114,10 @@ pub(crate) fn session(
         model,
         tools,
         hooks: agent.hooks.clone(),
-        shell,
+        home: agent.home.clone(),
+        secrets,
+        guard,
+        sandbox,
         history,
         temp: temp_files,
         copy,
@@ -102,10 +133,14 @@ fn copy(
     logged: Option<&String>,
 ) -> Result<(Copy, Veil), Error> {
     // The copy would put what is hidden within reach.
-    policy(agent, config, project, temp_folder(run)?.as_ref()).check().map_err(Error::host)?;
+    bounds(agent, config, project, temp_folder(run)?.as_ref())
+        .policy
+        .check()
+        .map_err(Error::host)?;
     let copy = Copy::open((temp_folder(run)? + COPY_SUFFIX).as_ref(), project)?;
     let archive = archive(&*agent.log).map_err(Error::host)?;
-    let now = snapshot(&*agent.log, run, project).map_err(Error::host)?;
+    let now = snapshot(&*agent.log, run, project, &rules::of(config, &project.to_string_lossy()))
+        .map_err(Error::host)?;
     if !copy.path().exists() {
         copy.fill(archive, logged.map_or(Ok(now), |tree| tree.parse()).map_err(Error::host)?)?;
     }
@@ -113,16 +148,31 @@ fn copy(
     Ok((copy, veil))
 }
 
-pub(crate) fn policy(agent: &Agent, config: &Config, workspace: &Path, temp: &Path) -> Policy {
-    let (workspace, temp, pass_env) = (workspace.into(), temp.into(), config.pass_env.clone());
-    Policy {
-        workspace,
-        temp,
-        writable: Vec::new(),
-        hidden: hidden_paths(agent),
+/// Hidden are the user's credentials, and every place where flynn keeps its own data.
+pub(crate) fn bounds(agent: &Agent, config: &Config, workspace: &Path, temp: &Path) -> Bounds {
+    let homes = [agent.home.clone(), Home::from_variable(), Home::usual()].into_iter().flatten();
+    let mut own: Vec<PathBuf> = homes.flat_map(|home| [home.data, home.config]).collect();
+    own.extend(agent.log.folder().map(PathBuf::from));
+    let credentials = dirs::home_dir().map(|home| flynn_sandbox::credential_paths(&home));
+    let policy = Policy {
+        workspace: workspace.into(),
+        temp: temp.into(),
+        hidden: [own.clone(), credentials.unwrap_or_default()].concat(),
         veil: agent.veil.clone(),
-        pass_env,
-    }
+        pass_env: config.pass_env.clone(),
+        tier: config.sandbox.and_then(|wanted| match wanted {
+            Containment::Unconfined => Some(Tier::Unconfined),
+            Containment::Basic => Some(Tier::Basic),
+            Containment::Full => Some(Tier::Full),
+            Containment::InProcess | Containment::Seatbelt => None,
+        }),
+        limits: flynn_sandbox::Limits {
+            memory: config.max_memory,
+            processes: config.max_processes,
+        },
+        ..Policy::default()
+    };
+    Bounds { policy, own }
 }
 
 pub(crate) fn temp_folder(run: RunId) -> Result<String, Error> {
@@ -134,32 +184,48 @@ pub(crate) fn temp_name(run: RunId) -> String {
     format!("/flynn-{run}")
 }
 
-/// The user's credentials, and every place where flynn keeps its own data.
-fn hidden_paths(agent: &Agent) -> Vec<PathBuf> {
-    let homes = [agent.home.clone(), Home::from_variable(), Home::usual()].into_iter().flatten();
-    let mut hidden: Vec<PathBuf> = homes.flat_map(|home| [home.data, home.config]).collect();
-    hidden.extend(agent.log.folder().map(PathBuf::from));
-    hidden.extend(dirs::home_dir().iter().flat_map(|home| flynn_sandbox::credential_paths(home)));
-    hidden
-}
-
 /// A run that runs no command needs no sandbox, but its file tools must not reach what is hidden either.
-fn sandbox(config: &Config, policy: Policy) -> Result<Option<Arc<Shell>>, Error> {
+fn sandbox(
+    agent: &Agent,
+    config: &Config,
+    mut bounds: Bounds,
+    rules: &Rules,
+    writable: &[String],
+) -> Result<Option<Arc<Sandbox>>, Error> {
+    let unwritable = rules.deny.0.iter().filter(|rule| matches!(rule, Capability::Write(_)));
+    bounds.policy.read_only = unwritable.filter_map(Capability::path).map(PathBuf::from).collect();
+    bounds.policy.denied = denied(rules);
+    let mut policy =
+        Policy { writable: writable.iter().map(PathBuf::from).collect(), ..bounds.policy.clone() };
+    policy.writable.extend(flynn_workspace::git_folders(&policy.workspace));
+
     let runs_commands = |name: &String| builtin::COMMAND_TOOLS.contains(&name.as_str());
-    let wanted = config.verify.is_some()
-        || config.tools.as_ref().is_none_or(|names| names.iter().any(runs_commands));
-    let shell = if wanted { Shell::new(policy).map(Some) } else { policy.check().map(|()| None) };
-    shell.map(|shell| shell.map(Arc::new)).map_err(Error::host)
+    if config.verify.is_none()
+        && config.tools.as_ref().is_some_and(|names| !names.iter().any(runs_commands))
+    {
+        return policy.check().map(|()| None).map_err(Error::host);
+    }
+    let listeners = agent.home.as_ref().map(Home::listeners);
+    Ok(Some(Arc::new(Sandbox::new(bounds, policy, rules, listeners.as_deref())?)))
 }
 
-fn check(workspace: &Path, command: &str, earlier: Option<&Check>) -> Result<Check, Error> {
+fn check(
+    workspace: &Path,
+    command: &str,
+    earlier: Option<&Check>,
+    rules: &Rules,
+) -> Result<Check, Error> {
     if command.trim().is_empty() {
         return Err(Error::config("the check command is empty, so it would always pass"));
     }
     if let Some(same) = earlier.filter(|earlier| earlier.command == command) {
         return Ok(same.clone());
     }
-    let baseline =
-        flynn_workspace::check_baseline(workspace, command, earlier.map_or("", |it| &it.baseline));
+    let baseline = flynn_workspace::check_baseline_except(
+        workspace,
+        command,
+        earlier.map_or("", |it| &it.baseline),
+        &denied(rules),
+    );
     Ok(Check { command: command.into(), baseline: baseline.into() })
 }

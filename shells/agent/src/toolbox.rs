@@ -1,13 +1,12 @@
 //! The tools that one run is offered.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use flynn_core::{Assessment, ToolSpec, ToolUse};
-use flynn_sandbox::Shell;
+use flynn_core::{Assessment, Place, ToolSpec, ToolUse};
 
+use crate::sandbox::Sandbox;
 use crate::tool::OnlyReading;
-use crate::{Agent, Config, Error, Tool, builtin};
+use crate::{Agent, Config, Error, Tool, builtin, rules};
 
 pub(crate) struct Toolbox(Vec<(ToolSpec, Arc<dyn Tool>)>);
 
@@ -16,10 +15,11 @@ impl Toolbox {
     pub(crate) fn new(
         agent: &Agent,
         config: &Config,
-        workspace: &Path,
-        shell: Option<Arc<Shell>>,
+        place: &Place,
+        sandbox: Option<Arc<Sandbox>>,
     ) -> Result<Self, Error> {
-        let built_in = builtin::tools(workspace, shell).into_iter();
+        let rules = rules::of(config, &place.workspace);
+        let built_in = builtin::tools(place, &rules, sandbox, agent.vault.clone()).into_iter();
         let mut tools: Vec<_> = built_in.map(|tool| (tool.spec(), tool)).collect();
         for tool in &agent.tools {
             let spec = valid_spec(tool.spec())?;
@@ -28,16 +28,18 @@ impl Toolbox {
             tools.retain(|(other, _)| other.name != spec.name);
             tools.push((spec, tool));
         }
-        let Some(names) = &config.tools else { return Ok(Self(tools)) };
         let mut known: Vec<&str> = tools.iter().map(|(spec, _)| &*spec.name).collect();
-        if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        // A misspelt rule would deny nothing.
+        if let Some(unknown) = config.named_tools().find(|name| !known.contains(&name.as_str())) {
             known.sort_unstable();
             return Err(Error::Config(format!(
                 "there is no tool `{unknown}`; the tools are: {}",
                 known.join(", ")
             )));
         }
-        tools.retain(|(spec, _)| names.contains(&spec.name));
+        tools.retain(|(spec, _)| {
+            config.tools.as_ref().is_none_or(|names| names.contains(&spec.name))
+        });
         Ok(Self(tools))
     }
 

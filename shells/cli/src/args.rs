@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use flynn_agent::{Config, parse_price};
-use flynn_core::{Autonomy, Money, Price};
-use serde::Deserialize;
+use flynn_agent::{Config, parse_price, parse_rule, parse_size, parse_tier};
+use flynn_core::{Autonomy, Capability, Containment, Money, OnApproval, Price};
+use serde::de::DeserializeOwned;
 use serde::de::value::{self, StrDeserializer};
 
+use crate::auth::Auth;
 use crate::golden::Golden;
+use crate::project::{Allow, Trust};
+use crate::reach::{Answer, Approve, Steer};
 use crate::replay::Replay;
 use crate::spine::Spine;
 use crate::travel::args::{Bisect, Diff, Fork, Merge, Undo};
@@ -17,7 +20,7 @@ use crate::work::Flags;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 done, 1 failed, 2 bad usage or config, 3 the check did not pass,
-4 a budget or turn limit stopped it, 130 interrupted";
+4 a budget or turn limit stopped it, 5 it waits for an approval, 130 interrupted";
 
 /// An agent that admits, sandboxes, budgets and records every action
 #[derive(Parser)]
@@ -45,6 +48,21 @@ pub enum Command {
     Resume(WithFlags<Resume>),
     /// See the whole story on a scratch project, with no key and no network
     Demo,
+    /// Let the call that a run waits with go ahead, and go on with the run
+    #[command(after_help = EXIT_CODES)]
+    Approve(Approve),
+
+    /// Refuse that call, and go on with the run
+    #[command(after_help = EXIT_CODES)]
+    Deny(Answer),
+
+    /// Send a message to a run that is working or parked
+    #[command(override_usage = "flynn steer [OPTIONS] <RUN|--last> <MESSAGE>")]
+    Steer(Steer),
+
+    /// Stop a run that is working or parked
+    Cancel(Which),
+
     /// List runs, the newest first
     Runs(WithFlags<Runs>),
     /// Show what a run did and spent
@@ -71,6 +89,19 @@ pub enum Command {
     Gc(Gc),
     /// Verify, export, prove or erase a run's sealed record
     Spine(Spine),
+
+    /// Keep keys in the vault
+    #[command(subcommand)]
+    Auth(Auth),
+
+    /// Approve rules for every run in this project, or list them
+    Allow(Allow),
+
+    /// Let this project's .flynn/config.toml widen what runs may do
+    Trust(Trust),
+
+    /// Say what this host's sandbox enforces, and check the set-up
+    Doctor,
 }
 
 /// A run that must be named.
@@ -165,12 +196,48 @@ pub struct RunFlags {
     /// The most replies from the model [default: 500]
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
-    /// Offer only these of bash, read, write, edit, glob, grep, ls, job, checkpoint, rewind
+    /// Offer only these of bash, read, write, edit, glob, grep, ls, job, checkpoint, rewind, request_secret
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     tools: Option<Vec<String>>,
     /// What goes ahead unasked: read-only, ask, edit or auto [default: auto]
-    #[arg(long, value_name = "LEVEL", value_parser = autonomy)]
+    #[arg(long, value_name = "LEVEL", value_parser = word::<Autonomy>)]
     autonomy: Option<Autonomy>,
+
+    /// With no terminal, a call that needs approval parks the run, or is denied [default: park]
+    #[arg(long, value_name = "park|deny", value_parser = word::<OnApproval>)]
+    on_approval: Option<OnApproval>,
+
+    /// What goes ahead unasked, such as "command:git status"; repeat for more
+    #[arg(long, value_name = "RULE", value_parser = parse_rule)]
+    allow: Vec<Capability>,
+
+    /// What needs approval, such as tool:bash; repeat for more
+    #[arg(long, value_name = "RULE", value_parser = parse_rule)]
+    ask: Vec<Capability>,
+
+    /// What is refused, such as read:.env; repeat for more
+    #[arg(long, value_name = "RULE", value_parser = parse_rule)]
+    deny: Vec<Capability>,
+
+    /// A host that commands may reach, such as pypi.org; repeat for more
+    #[arg(long, value_name = "H", value_delimiter = ',', value_parser = |host: &str| parse_rule(&format!("host:{host}")))]
+    allow_host: Vec<Capability>,
+
+    /// The tier that must confine commands: full or basic [default: the best that this host has]
+    #[arg(long, value_name = "TIER", value_parser = parse_tier)]
+    sandbox: Option<Containment>,
+
+    /// Run commands with no sandbox at all. The record says so
+    #[arg(long, conflicts_with_all = ["sandbox", "dry_run"])]
+    unconfined: bool,
+
+    /// The most memory for all of its commands together, such as 4G
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_memory: Option<u64>,
+
+    /// The most processes for them
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_processes: Option<u32>,
 
     /// A further folder that may be read and written; repeat for more
     #[arg(long, value_name = "DIR")]
@@ -192,8 +259,9 @@ pub struct RunFlags {
     no_learn: bool,
 }
 
-fn autonomy(text: &str) -> Result<Autonomy, value::Error> {
-    Autonomy::deserialize(StrDeserializer::new(text))
+/// One of the names that a config file takes.
+fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
+    T::deserialize(StrDeserializer::new(text))
 }
 
 impl From<RunFlags> for Flags {
@@ -217,6 +285,13 @@ impl From<RunFlags> for Flags {
             max_turns: flags.max_turns,
             tools: flags.tools.map(tidy),
             autonomy: flags.autonomy,
+            on_approval: flags.on_approval,
+            allow: [flags.allow, flags.allow_host].concat(),
+            ask: flags.ask,
+            deny: flags.deny,
+            sandbox: flags.unconfined.then_some(Containment::Unconfined).or(flags.sandbox),
+            max_memory: flags.max_memory,
+            max_processes: flags.max_processes,
             allow_write: flags.allow_write,
             pass_env: flags.pass_env,
             snapshots: flags.no_snapshots.then_some(false),

@@ -18,6 +18,8 @@ no model is configured. Set a provider's key:
 
   export ANTHROPIC_API_KEY=...      or      export OPENAI_API_KEY=...
 
+or keep one in the vault:
+  flynn auth set anthropic
 or name a local server, such as llama.cpp or Ollama:
 
   flynn goal \"...\" --model openai-compatible:NAME --base-url http://localhost:8080/v1";
@@ -114,6 +116,17 @@ impl From<flynn_golden::Error> for Failure {
             flynn_golden::Error::Agent(error) => error.into(),
             flynn_golden::Error::Invalid(_) => Self::usage(error),
             _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<flynn_agent::vault::Error> for Failure {
+    fn from(error: flynn_agent::vault::Error) -> Self {
+        match error {
+            flynn_agent::vault::Error::Interrupted => {
+                Self { code: INTERRUPTED, message: error.to_string() }
+            }
+            _ => Self::usage(error),
         }
     }
 }

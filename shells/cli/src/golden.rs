@@ -17,7 +17,7 @@ use crate::output::Output;
 use crate::policy::Policy;
 use crate::summary::row;
 use crate::work::Flags;
-use crate::{find, json, terminal};
+use crate::{find, json, project, terminal};
 
 #[derive(Args)]
 pub struct Golden {
@@ -107,16 +107,20 @@ struct Check {
 }
 
 pub fn run(home: Home, args: Golden, before: Flags, json: bool) -> Result<ExitCode, Failure> {
-    let goldens = |cwd: Option<&PathBuf>| {
+    let goldens = |cwd: Option<&PathBuf>, is_live: bool| {
+        let (personal, mut project) =
+            (home.load_config()?, project::open(&home, cwd.map(|it| &**it))?);
+        // Played from a recording, a project's config can do no harm. A user's approvals are no part of it.
+        (project.is_trusted, project.approved) = (project.is_trusted || !is_live, Vec::new());
+        let config = Config { cwd: cwd.cloned(), ..project.over(personal.clone()).0 };
         let usual = cwd.map_or("goldens".into(), |cwd| cwd.join("goldens"));
-        let config = Config { cwd: cwd.cloned(), ..home.load_config()? };
-        let agent = Agent::new(config).home(home.clone());
-        Ok::<_, Failure>((Goldens::at(args.dir.clone().unwrap_or(usual)), agent))
+        let goldens = Goldens::at(args.dir.clone().unwrap_or(usual)).personal(personal);
+        Ok::<_, Failure>((goldens, Agent::new(config).home(home.clone())))
     };
     let (playing, flags, live_model, accept) = match args.action {
         Action::Add(ref add) => {
             let cwd = add.cwd.clone().or(before.config.cwd);
-            let (goldens, agent) = goldens(cwd.as_ref())?;
+            let (goldens, agent) = goldens(cwd.as_ref(), false)?;
             return add_run(&home, &goldens.agent(agent), add, cwd, json);
         }
         Action::Check(WithFlags { own: Check { playing, live_model, at_least }, flags }) => {
@@ -130,7 +134,8 @@ pub fn run(home: Home, args: Golden, before: Flags, json: bool) -> Result<ExitCo
         return Err(Failure::usage("goldens take no --dry-run, --no-snapshots or --label"));
     }
 
-    let (mut goldens, mut agent) = goldens(flags.cwd.as_ref())?;
+    let (mut goldens, mut agent) =
+        goldens(flags.cwd.as_ref(), playing.live_tools || live_model.is_some())?;
     if let Some(file) = &playing.policy {
         let policy = Policy::read(file)?.under(&flags);
         policy.check_tools(

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use flynn_agent::{Home, Store};
+use flynn_agent::{Agent, Config, Home, Store};
 use flynn_core::{Status, Time};
 use flynn_driver::{Log, LogError, RunId, Summary};
+use flynn_replay::words::confinement;
 use jiff::tz::TimeZone;
 
 use crate::failure::Failure;
 use crate::terminal::{self, one_line};
-use crate::{args, find, json, summary, travel};
+use crate::{approval, args, find, json, summary, travel};
 
 const MOST_INDENTS: usize = 8;
 
@@ -126,6 +127,7 @@ pub fn status(
         (None, Some(_)) => "its process ended before the run did",
         (None, None) => "a process is working on it",
     };
+    let agent = Agent::new(Config::default()).home(home.clone());
     // A snapshot that is gone must not hide the rest.
     let omitted = mission
         .tree()
@@ -133,7 +135,10 @@ pub fn status(
         .unwrap_or_default();
     if json {
         let status = json::status(run, name(state), row.label.as_deref(), reason, &mission);
-        json::print_last(&status.and([("left_out", travel::noted_json(&omitted))]))?;
+        json::print_last(&status.and([
+            ("left_out", travel::noted_json(&omitted)),
+            ("approval", approval::to_json(&agent, &mission)),
+        ]))?;
         return Ok(ExitCode::SUCCESS);
     }
     let settings = mission.settings();
@@ -148,11 +153,17 @@ pub fn status(
             Some(settings.place.project().into()),
         ),
         ("check", settings.check.as_ref().map(|check| one_line(&check.command, 400))),
+        (
+            "commands",
+            Some(confinement(settings.place.sandbox).into())
+                .filter(|_| mission.tally().commands > 0),
+        ),
         ("started", Some(local(mission.started(), &TimeZone::system()))),
     ];
     text.extend(facts.into_iter().filter_map(|(label, value)| Some(summary::row(label, &value?))));
     text += &summary::rows("left out", travel::noted_lines(&omitted));
     text += &summary::closing(run, state, &mission);
+    text += &approval::describe(&agent, &mission);
     if !mission.answer().is_empty() {
         text += &format!("\n\n{}", mission.answer().trim());
     }

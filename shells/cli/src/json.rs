@@ -126,8 +126,11 @@ fn spend(Ledger { spent, unconfirmed, .. }: &Ledger) -> [(&'static str, Value); 
     ]
 }
 
-fn work(mission: &Mission) -> [(&'static str, Value); 6] {
+fn work(mission: &Mission) -> [(&'static str, Value); 9] {
     [
+        ("sandbox", json!(mission.settings().place.sandbox)),
+        ("blocked", mission.blocked().denied.iter().map(flynn_agent::rule_text).collect()),
+        ("reverted", json!(mission.blocked().reverted)),
         ("priced", json!(mission.settings().model.price.is_some())),
         ("turns", json!(mission.tally().turns)),
         ("commands", json!(mission.tally().commands)),

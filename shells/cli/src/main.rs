@@ -1,7 +1,10 @@
 //! The `flynn` command: a thin client of `flynn-agent`.
 
+mod approval;
 mod args;
+mod auth;
 mod demo;
+mod doctor;
 mod failure;
 mod find;
 mod golden;
@@ -10,6 +13,8 @@ mod json;
 mod output;
 mod policy;
 mod progress;
+mod project;
+mod reach;
 mod replay;
 mod spine;
 mod summary;
@@ -22,9 +27,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use flynn_agent::{Agent, Home};
+use flynn_core::Consent;
 
 use crate::args::{Cli, Command, RunFlags};
 use crate::failure::Failure;
+use crate::reach::Reach;
 use crate::upkeep::Gc;
 use crate::work::{Flags, NewAgent};
 
@@ -60,6 +67,14 @@ fn run(Cli { command, json, data_dir, flags }: Cli, agent: NewAgent) -> Result<E
         // These would do for real what the user meant only to try.
         _ if dry_run => Err(Failure::usage("this command has no --dry-run")),
         Command::Golden(golden) => golden::run(home, *golden, before, json),
+        Command::Approve(it) => Reach::new(home, cwd, json)?.approve(it),
+        Command::Deny(it) => Reach::new(home, cwd, json)?.answer(it, Consent::No),
+        Command::Steer(it) => Reach::new(home, cwd, json)?.steer(it),
+        Command::Cancel(it) => Reach::new(home, cwd, json)?.cancel(&it),
+        Command::Auth(it) => auth::run(&home, it, json),
+        Command::Allow(it) => project::allow(&home, it, cwd.as_deref(), json),
+        Command::Trust(it) => project::trust(&home, &it, cwd.as_deref(), json),
+        Command::Doctor => doctor::run(&home, cwd.as_deref(), json),
         Command::Demo => demo::run(json),
         Command::Label(label) => upkeep::label(&home, label, cwd, json),
         Command::Spine(spine) => spine::run(&home, spine, cwd, json),

@@ -2,73 +2,76 @@
 
 use std::path::Path;
 
-use flynn_agent::Config;
-use flynn_core::{Autonomy, Capability, Money, Price, Settings};
-use serde::Deserialize;
+use flynn_agent::{Config, resolve_rule};
+use flynn_core::{Capability, Settings};
 
 use crate::failure::Failure;
 
-/// What is left out stays as the run had it.
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
-pub struct Policy {
-    autonomy: Option<Autonomy>,
-    /// In place of the run's grant. Its model is always allowed.
-    allow: Option<Vec<Capability>>,
-    ask: Option<Vec<Capability>>,
-    tools: Option<Vec<String>>,
-    #[serde(deserialize_with = "flynn_agent::deserialize_money")]
-    max_cost: Option<Money>,
-    max_tokens: Option<u64>,
-    max_turns: Option<u32>,
-    #[serde(skip)]
-    price: Option<Price>,
-}
+const KEYS: &str =
+    "autonomy, on_approval, allow, ask, deny, tools, price, max_cost, max_tokens and max_turns";
+
+/// The part of a config that decisions rest on. Its rules add to the run's, and the rest replaces.
+pub struct Policy(Config);
 
 impl Policy {
     /// `None` if nothing is to change. A flag wins over the file.
     pub fn of(file: Option<&Path>, flags: Config) -> Result<Option<Self>, Failure> {
-        let Config { autonomy, tools, max_cost, max_tokens, max_turns, price, .. } = flags.clone();
-        let known = Config {
-            autonomy,
-            tools,
-            max_cost,
-            max_tokens,
-            max_turns,
-            price,
-            cwd: flags.cwd.clone(),
-            ..Config::default()
-        };
-        if flags != known {
-            return Err(Failure::usage(
-                "a replay can change only --autonomy, --policy, --tools, --price and the --max limits; fork the run to try others",
-            ));
-        }
-        let policy = file.map(Self::read).transpose()?.unwrap_or_default().under(&flags);
-        Ok((file.is_some() || policy != Self::default()).then_some(policy))
-    }
-
-    pub fn under(self, flags: &Config) -> Self {
-        Self {
-            autonomy: flags.autonomy.or(self.autonomy),
-            tools: flags.tools.clone().or(self.tools),
-            max_cost: flags.max_cost.or(self.max_cost),
-            max_tokens: flags.max_tokens.or(self.max_tokens),
-            max_turns: flags.max_turns.or(self.max_turns),
-            price: flags.price,
-            ..self
-        }
+        let flags = Self::only(Config { cwd: None, ..flags }).ok_or_else(|| {
+            Failure::usage(format!("a replay can change only {KEYS}; fork the run to try others"))
+        })?;
+        let policy = file
+            .map(Self::read)
+            .transpose()?
+            .map_or(Self(flags.0.clone()), |it| it.under(&flags.0));
+        Ok((file.is_some() || policy.0 != Config::default()).then_some(policy))
     }
 
     pub fn read(file: &Path) -> Result<Self, Failure> {
+        let refuse = |cause: &dyn ToString| {
+            Failure::usage(format!("{}: {}", file.display(), cause.to_string()))
+        };
         let text = flynn_agent::read_text(file).map_err(Failure::usage)?;
-        flynn_agent::parse_toml(&text)
-            .map_err(|cause| Failure::usage(format!("{}: {cause}", file.display())))
+        let config = flynn_agent::parse_toml(&text).map_err(|cause| refuse(&cause))?;
+        Self::only(config).ok_or_else(|| refuse(&format!("a policy can set only {KEYS}")))
+    }
+
+    pub fn under(self, flags: &Config) -> Self {
+        Self(flags.clone().or(self.0))
+    }
+
+    fn only(config: Config) -> Option<Self> {
+        let Config {
+            autonomy,
+            on_approval,
+            allow,
+            ask,
+            deny,
+            tools,
+            price,
+            max_cost,
+            max_tokens,
+            max_turns,
+            ..
+        } = config.clone();
+        let known = Config {
+            autonomy,
+            on_approval,
+            allow,
+            ask,
+            deny,
+            tools,
+            price,
+            max_cost,
+            max_tokens,
+            max_turns,
+            ..Config::default()
+        };
+        (known == config).then_some(Self(known))
     }
 
     /// Refuses what would seem to change nothing only because it does not fit the run.
     pub fn check(&self, settings: &Settings) -> Result<(), Failure> {
-        if self.max_cost.is_some() && self.price.or(settings.model.price).is_none() {
+        if self.0.max_cost.is_some() && self.0.price.or(settings.model.price).is_none() {
             return Err(Failure::usage(
                 "the run's model had no price, so a cost ceiling needs --price IN,OUT",
             ));
@@ -77,15 +80,9 @@ impl Policy {
     }
 
     pub fn check_tools(&self, settings: &Settings) -> Result<(), Failure> {
-        let ruled =
-            [&self.allow, &self.ask].into_iter().flatten().flatten().filter_map(
-                |rule| match rule {
-                    Capability::Tool(name) => Some(name),
-                    _ => None,
-                },
-            );
-        match ruled
-            .chain(self.tools.iter().flatten())
+        match self
+            .0
+            .named_tools()
             .find(|name| settings.tools.iter().all(|tool| tool.name != **name))
         {
             Some(name) => Err(Failure::usage(format!("the run had no tool `{name}`"))),
@@ -94,38 +91,27 @@ impl Policy {
     }
 
     pub fn apply(&self, settings: &mut Settings) {
-        let workspace = Path::new(&settings.place.workspace);
-        let in_project = |rule: &Capability| match rule {
-            Capability::Read(path) => {
-                Capability::Read(workspace.join(path).to_string_lossy().into())
-            }
-            Capability::Write(path) => {
-                Capability::Write(workspace.join(path).to_string_lossy().into())
-            }
-            other => other.clone(),
-        };
-        if let Some(allow) = &self.allow {
-            // Tools are narrowed only by a list that names one.
-            let names_tools = allow.iter().any(|rule| matches!(rule, Capability::Tool(_)));
-            settings.grant.0.retain(|it| {
-                matches!(it, Capability::Model(_))
-                    || (matches!(it, Capability::Tool(_)) && !names_tools)
-            });
-            settings.grant.0.extend(allow.iter().map(in_project));
+        let (policy, rules) = (&self.0, &mut settings.rules);
+        for (list, more) in [
+            (&mut rules.allow, &policy.allow),
+            (&mut rules.ask, &policy.ask),
+            (&mut rules.deny, &policy.deny),
+        ] {
+            list.0.extend(
+                more.iter().map(|rule| resolve_rule(rule, settings.place.workspace.as_ref())),
+            );
         }
-        if let Some(ask) = &self.ask {
-            settings.ask.0 = ask.iter().map(in_project).collect();
-        }
-        if let Some(tools) = &self.tools {
+        if let Some(tools) = &policy.tools {
             settings
                 .grant
                 .0
                 .retain(|it| !matches!(it, Capability::Tool(name) if !tools.contains(name)));
         }
-        settings.autonomy = self.autonomy.unwrap_or(settings.autonomy);
-        settings.model.price = self.price.or(settings.model.price);
-        settings.ceiling.cost = self.max_cost.or(settings.ceiling.cost);
-        settings.ceiling.tokens = self.max_tokens.or(settings.ceiling.tokens);
-        settings.limits.turns = self.max_turns.unwrap_or(settings.limits.turns);
+        settings.autonomy = policy.autonomy.unwrap_or(settings.autonomy);
+        settings.on_approval = policy.on_approval.unwrap_or(settings.on_approval);
+        settings.model.price = policy.price.or(settings.model.price);
+        settings.ceiling.cost = policy.max_cost.or(settings.ceiling.cost);
+        settings.ceiling.tokens = policy.max_tokens.or(settings.ceiling.tokens);
+        settings.limits.turns = policy.max_turns.unwrap_or(settings.limits.turns);
     }
 }

@@ -1,10 +1,11 @@
 //! Events as lines for a person: each action, beside the spend so far.
 
 use flynn_core::{
-    Action, Assessment, CheckExit, Event, Finish, Mission, NoteKind, Outcome, Record, Refusal,
-    Snapshot, spoken, tool_uses,
+    Action, Assessment, Blocked, CheckExit, Event, Finish, Mission, NoteKind, Outcome, Record,
+    Refusal, Snapshot, spoken, tool_uses,
 };
 use flynn_driver::RunId;
+use flynn_replay::words::consented;
 
 use crate::summary;
 use crate::terminal::one_line;
@@ -56,13 +57,13 @@ impl Progress {
                 format!(
                     "{}\n  refused: {}",
                     action(&self.mission, it)?,
-                    one_line(message, LINE_WIDTH)
+                    one_line(message.trim_start_matches("Denied: "), LINE_WIDTH)
                 )
             }
             Event::DispatchStopping { .. } if self.mission.is_halting() => return None,
             Event::DispatchStopping { note, .. } => format!("  {}", one_line(note, LINE_WIDTH)),
             event @ Event::DispatchEnd { outcome, .. } => {
-                [ended(outcome), changed_by_command(event)]
+                [ended(outcome), blocked(outcome), changed_by_command(event)]
                     .into_iter()
                     .flatten()
                     .reduce(|one, other| one + "\n" + &other)?
@@ -89,6 +90,13 @@ impl Progress {
             },
             Event::ImagesDropped { .. } => "  trying again without the images".into(),
             Event::WarningRaised { message, .. } => format!("warning: {message}"),
+            Event::ApprovalRequested(question) => {
+                format!(
+                    "{}\n  needs approval",
+                    action(&self.mission, &Action::Tool { index: question.index })?
+                )
+            }
+            Event::ApprovalAnswered { consent, .. } => format!("  {}", consented(*consent)),
             Event::RunCancelled {} => "stopping".into(),
             _ => return None,
         })
@@ -122,6 +130,15 @@ fn changed(Snapshot { changes, unlisted, .. }: &Snapshot) -> Option<String> {
 fn changed_by_command(event: &Event) -> Option<String> {
     let is_named = matches!(event, Event::DispatchEnd { outcome: Outcome::Tool(it), .. } if it.changed().next().is_some());
     changed(event.snapshot().filter(|_| !is_named)?).map(|files| format!("  changed {files}"))
+}
+
+fn blocked(outcome: &Outcome) -> Option<String> {
+    let Blocked { denied, reverted } = outcome.blocked()?;
+    let denied = denied.iter().map(|grant| format!("the sandbox denied {grant}"));
+    let lines = denied
+        .chain(reverted.iter().cloned())
+        .map(|line| format!("  {}", one_line(&line, 2 * LINE_WIDTH)));
+    lines.reduce(|one, other| one + "\n" + &other)
 }
 
 fn ended(outcome: &Outcome) -> Option<String> {

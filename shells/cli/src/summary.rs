@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use flynn_core::{Amount, Change, Mission, Purpose, Status};
+use flynn_agent::rule_text;
+use flynn_core::{Amount, Capability, Change, Containment, Mission, Purpose, Status};
 use flynn_driver::RunId;
 use flynn_replay::words::under;
 pub use flynn_replay::words::{counted, timestamp};
@@ -16,11 +17,16 @@ const PATH_WIDTH: usize = 200;
 pub fn heading(run: RunId, mission: &Mission) -> String {
     let settings = mission.settings();
     format!(
-        "run {run}: {} in {}{}, up to {}",
+        "run {run}: {} in {}{}, up to {}{}",
         settings.model.id(),
         if settings.place.copy_of.is_some() { "a copy of " } else { "" },
         settings.place.project(),
-        ceiling(mission)
+        ceiling(mission),
+        if settings.place.sandbox == Containment::Unconfined {
+            ", with commands UNCONFINED"
+        } else {
+            ""
+        }
     )
 }
 
@@ -44,7 +50,21 @@ pub fn closing(run: RunId, status: Option<Status>, mission: &Mission) -> String 
         None | Some(Purpose::Redo) => text += &row("to undo", &format!("flynn undo {run}")),
         Some(_) => {}
     }
+    if let Some(rule) = still_denied(mission).next() {
+        let rule = rule_text(rule);
+        let rule = shlex::try_quote(&rule).unwrap_or_default();
+        let ways = [
+            format!("flynn resume {run} --allow {rule}"),
+            format!("flynn allow {rule}  (for this project)"),
+        ];
+        text += &rows("to grant", ways.into());
+    }
     match status {
+        _ if mission.pending_approval().is_some() => {
+            let ways =
+                [format!("flynn approve {run} [--for run|project]"), format!("flynn deny {run}")];
+            text + &rows("to answer", ways.into())
+        }
         Some(Status::Verified | Status::Unverified) | None => text,
         Some(Status::OutOfBudget) => {
             text + &row("to go on", &format!("flynn resume {run} {}", raises(mission)))
@@ -72,6 +92,12 @@ pub fn work(mission: &Mission) -> String {
         add("", "and others, which `flynn diff` shows");
     }
     mission.restored().inspect(|purpose| add("since", &restored(*purpose)));
+    let denied = still_denied(mission).map(|rule| ("blocked", rule_text(rule)));
+    for (label, line) in
+        denied.chain(mission.blocked().reverted.iter().map(|line| ("guarded", line.clone())))
+    {
+        add(label, &one_line(&line, 2 * PATH_WIDTH));
+    }
     let mut did =
         format!("{}, {}", counted(tally.turns, "turn"), counted(tally.tool_calls, "tool call"));
     for (count, what) in [(tally.denied, "denied"), (tally.interrupted, "interrupted")] {
@@ -99,6 +125,12 @@ pub fn work(mission: &Mission) -> String {
         }
     }
     text
+}
+
+/// What the sandbox or the proxy denied its commands, and it has not been given since.
+fn still_denied(mission: &Mission) -> impl Iterator<Item = &Capability> {
+    let is_given = |rule: &Capability| mission.settings().rules.given().any(|given| given == rule);
+    mission.blocked().denied.iter().filter(move |rule| !is_given(rule))
 }
 
 pub fn amount(mission: &Mission, amount: Amount) -> String {

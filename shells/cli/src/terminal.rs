@@ -46,9 +46,14 @@ pub fn print_bytes(bytes: &[u8]) -> Result<(), Failure> {
     unless_reader_left(write(io::stdout(), shown.as_ref().map_or(bytes, |it| it.as_bytes())))
 }
 
+/// Writes to stderr, and leaves the line open.
+pub fn prompt(text: &str) {
+    _ = io::stderr().write_all(inert(text).as_bytes());
+}
+
 /// Asks on the terminal, and fails unless the answer is yes.
 pub fn confirm(question: &str) -> Result<(), Failure> {
-    _ = io::stderr().write_all(format!("{} [y/N] ", inert(question)).as_bytes());
+    prompt(&format!("{question} [y/N] "));
     let mut answer = String::new();
     _ = io::stdin().read_line(&mut answer);
     match answer.trim().to_lowercase().as_str() {

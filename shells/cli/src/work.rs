@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use async_signal::{Signal, Signals};
 use flynn_agent::{Agent, Config, Handle, Home, Report, Run, Store, Update};
-use flynn_core::Status;
+use flynn_core::{OnApproval, Status};
 
 use crate::args::{Goal, Resume};
 use crate::failure::{Failure, INTERRUPTED, exit_code};
 use crate::progress::Progress;
-use crate::{find, json, summary, terminal, travel};
+use crate::{approval, find, json, project, summary, terminal, travel};
 
 const MOST_LABEL_LETTERS: usize = 64;
 
@@ -38,12 +38,13 @@ pub fn goal(
     Flags { config, label }: Flags,
     json: bool,
 ) -> Result<ExitCode, Failure> {
-    let config = config.or(home.load_config()?);
+    let saved = project::config(&home, config.cwd.as_deref())?;
+    let config = asking(config).or(saved);
     let objective = objective(goal)?;
     let store = Arc::new(home.open_store()?);
     check_label(&store, label.as_deref())?;
-    let run = agent(config).log(store.clone()).home(home).goal(&objective)?;
-    drive(run, &store, label, json)
+    let agent = agent(config).log(store.clone()).home(home);
+    drive(&agent, agent.goal(&objective)?, &store, label, json)
 }
 
 pub fn resume(
@@ -57,7 +58,15 @@ pub fn resume(
     let run = find::run(&store, run.as_deref(), config.cwd.as_deref())?;
     check_label(&store, label.as_deref())?;
     let agent = Agent::new(Config::default()).log(store.clone()).home(home);
-    drive(agent.resume(run, message.as_deref(), config)?, &store, label, json)
+    drive(&agent, agent.resume(run, message.as_deref(), asking(config))?, &store, label, json)
+}
+
+/// `on_approval` is for when nobody is there.
+pub fn asking(config: Config) -> Config {
+    Config {
+        on_approval: approval::has_terminal().then_some(OnApproval::Park).or(config.on_approval),
+        ..config
+    }
 }
 
 /// A label stands in for an id, so it must not look like one, and must be free.
@@ -98,6 +107,7 @@ fn objective(goal: Goal) -> Result<String, Failure> {
 }
 
 pub fn drive(
+    agent: &Agent,
     run: Run,
     store: &Arc<Store>,
     label: Option<String>,
@@ -107,8 +117,12 @@ pub fn drive(
     cancel_on_signals(run.handle()).map_err(Failure::usage)?;
     let run = if json { with_json_events(run) } else { with_progress(run) };
     let run = with_label(run, store.clone(), label);
+    let run = if approval::has_terminal() { approval::attend(run, agent.clone()) } else { run };
     let (status, reason, mission) = match run.wait() {
-        Ok(Report { status, reason, mission, .. }) => (status, reason, mission),
+        Ok(Report { status, reason, mission, warnings, .. }) => {
+            warnings.iter().for_each(|line| terminal::tell(&format!("warning: {line}")));
+            (status, reason, mission)
+        }
         // The log failed. The report comes from what it does hold.
         Err(error) => match flynn_driver::fold(&**store, id) {
             Ok(mission) => (Status::Failed, error.to_string(), mission),
@@ -119,14 +133,16 @@ pub fn drive(
     let is_dry = mission.settings().place.copy_of.is_some();
     let diff = is_dry.then(|| travel::shown_diff(store, id)).transpose()?;
     if json {
-        let result = json::result(id, status.name(), &reason, &mission);
+        let result = json::result(id, status.name(), &reason, &mission)
+            .and([("approval", approval::to_json(agent, &mission))]);
         json::print_last(&result.and(diff.map(|diff| ("diff", diff.into()))))?;
     } else {
         let answer = mission.answer().trim();
         let printed = if answer.is_empty() { Ok(()) } else { terminal::print(answer) };
         diff.filter(|diff| !diff.is_empty())
             .inspect(|diff| terminal::tell(&format!("\n{}", diff.trim_end())));
-        let closing = summary::closing(id, Some(status), &mission);
+        let closing =
+            summary::closing(id, Some(status), &mission) + &approval::describe(agent, &mission);
         terminal::tell(&format!(
             "\n{}: {}{closing}",
             status.name(),

@@ -64,6 +64,13 @@ impl HostRule {
     }
 }
 
+impl HostRule {
+    /// Whether it names a link-local or metadata address, which nobody should be prompted to grant.
+    pub fn is_perilous(&self) -> bool {
+        self.address().is_some_and(|address| crate::AddressKind::of(address).needs_literal())
+    }
+}
+
 impl FromStr for HostRule {
     type Err = RuleError;
 

@@ -89,7 +89,7 @@ impl Bisect<'_> {
         let temp = TempFolder::open(&root.join("temp")).map_err(flynn_tree::Error::other)?;
         let shell = self.agent.clone().veil(Some(veil)).shell(copy.path(), temp.path())?;
         let timeout = async { _ = Timer::after(self.timeout).await };
-        let finished = smol::block_on(shell.run(self.command, timeout));
+        let finished = smol::block_on(shell.run(self.command, &Default::default(), timeout));
         drop(shell);
         temp.discard();
         let finished = finished.map_err(flynn_tree::Error::other)?;

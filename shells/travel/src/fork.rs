@@ -128,7 +128,14 @@ impl Forking {
             let tree = self.timeline.tree_at(deposit, self.parent.1)?;
             Ok((tree, Vec::from_iter(tree)))
         })?;
-        let now = || flynn_agent::snapshot(&*self.log, run, &self.project);
+        let now = || {
+            flynn_agent::snapshot(
+                &*self.log,
+                run,
+                &self.project,
+                &self.recorder.mission().settings().rules,
+            )
+        };
         Ok((then.map_or_else(now, Ok)?, then.is_none()))
     }
 

@@ -39,7 +39,12 @@ impl Plan {
         // The folder itself, where there is one, also has hand edits and what a crash left.
         let (archive, has_folder) = (archive(&*log)?, is_in_place(source));
         let last = match has_folder {
-            true => Some(flynn_agent::snapshot(&*log, run, source.as_ref())?),
+            true => Some(flynn_agent::snapshot(
+                &*log,
+                run,
+                source.as_ref(),
+                &recorder.mission().settings().rules,
+            )?),
             false => archive.keeping(&run.to_string(), |deposit| {
                 timeline.tree_at(deposit, u64::MAX).map(|tree| (tree, Vec::from_iter(tree)))
             })?,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flynn_agent::{Recorder, archive};
+use flynn_agent::{Recorder, archive, denied};
 use flynn_core::{Purpose, Restoration};
 use flynn_driver::Log;
 use flynn_tree::{Change, Edit, ObjectId};
@@ -76,7 +76,12 @@ impl Plan {
         let (trees, merged, stranded) =
             archive(&*log)?.keeping(&recorder.run().to_string(), |deposit| {
                 let paths = flynn_tree::touched(deposit, edits)?;
-                let now = flynn_workspace::capture(folder.as_ref(), &paths, deposit)?;
+                let now = flynn_workspace::capture_except(
+                    folder.as_ref(),
+                    &paths,
+                    &denied(&recorder.mission().settings().rules),
+                    deposit,
+                )?;
                 let (merged, stranded) = stranded::merge(deposit, now, edits)?;
                 let trees = (now, merged.tree);
                 Ok(((trees, merged, stranded), vec![trees.0, trees.1]))

@@ -67,7 +67,14 @@ impl Plan {
         let archive = archive(&*log)?;
         let gap = timeline
             .has_gap()
-            .then(|| flynn_agent::snapshot(&*log, run, folder.as_ref()))
+            .then(|| {
+                flynn_agent::snapshot(
+                    &*log,
+                    run,
+                    folder.as_ref(),
+                    &recorder.mission().settings().rules,
+                )
+            })
             .transpose()?;
         gap.inspect(|now| timeline.fill_gap(last, *now));
         let (edits, unsure) = timeline.undoing(to, unsure_too);

@@ -14,8 +14,8 @@ use crate::Secret;
 
 /// A shorter value would be found in ordinary text.
 const LEAST_VALUE: usize = 8;
-/// The least that is masked of a value's beginning or end.
-const LEAST_PIECE: usize = 12;
+/// The least that is masked of a value's beginning or end. Keys share prefixes of up to 13 bytes.
+const LEAST_PIECE: usize = 16;
 /// The least line of a many-line value that is masked by itself.
 const LEAST_LINE: usize = 16;
 
@@ -45,7 +45,7 @@ impl Masker {
         Self(masked.collect())
     }
 
-    /// Masks each value, as it is, JSON-escaped or percent-encoded; 12 bytes or more from either end of
+    /// Masks each value, as it is, JSON-escaped or percent-encoded; 16 bytes or more from either end of
     /// one; and each line of 16 bytes or more of a many-line value.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut found = Vec::new();
@@ -155,8 +155,8 @@ mod tests {
     #[test]
     fn what_a_cut_leaves_is_masked() {
         let masker = masker(&["0123456789ABCDEFGHIJKLMNOPQRSTé"]);
-        assert_eq!(masker.mask("0123456789AB…KLMNOPQRSTé."), "[secret:a]…[secret:a].");
-        assert_eq!(masker.mask("0123456789A…LMNOPQRSTé"), "0123456789A…LMNOPQRSTé");
+        assert_eq!(masker.mask("0123456789ABCDEF…GHIJKLMNOPQRSTé."), "[secret:a]…[secret:a].");
+        assert_eq!(masker.mask("0123456789ABCDE…HIJKLMNOPQRSTé"), "0123456789ABCDE…HIJKLMNOPQRSTé");
         assert_eq!(masker.mask("0123456789ABCDEFGHIJKLMNOPQRSTè"), "[secret:a]è");
     }
 

@@ -21,7 +21,7 @@ mod track;
 pub use arguments::parse_arguments;
 pub use check::{altered_since, check_baseline, check_baseline_except};
 pub use denied::Denied;
-pub use disk::resolve::repository_top;
+pub use disk::resolve::{real_path, repository_top};
 pub use git::folders::git_folders;
 pub use guard::{Guard, Reverted};
 pub use instructions::{Instructions, InstructionsError, instructions, instructions_except};

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
-use flynn_core::{Capability, Intent, ToolOutput, ToolRun, ToolSpec};
-use flynn_sandbox::{Exit, Finished, Shell};
+use flynn_core::{Capability, Intent, Place, ToolOutput, ToolRun, ToolSpec, ToolUse};
+use flynn_net::HostRule;
+use flynn_sandbox::{Exit, Finished};
 use flynn_workspace::parse_arguments;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::sandbox::{Ran, Sandbox};
 use crate::tool::subject;
-use crate::{BoxFuture, Stop, Tool};
+use crate::{BoxFuture, Stop, Tool, parse_rule, resolve_rule};
 
 pub(super) const NAME: &str = "bash";
 
-pub(super) struct Bash(pub(super) Option<Arc<Shell>>);
+pub(super) struct Bash {
+    pub(super) sandbox: Option<Arc<Sandbox>>,
+    pub(super) place: Place,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +26,7 @@ struct Arguments {
     command: String,
     timeout: Option<f64>,
     background: Option<bool>,
+    allow: Option<Vec<String>>,
     /// Models add it out of habit. Any other stray field, such as a folder, would change the meaning.
     #[serde(rename = "description")]
     _description: Option<String>,
@@ -34,6 +40,7 @@ impl Tool for Bash {
                 "command": {"type": "string"},
                 "timeout": {"type": "number", "description": "Seconds, for a slow command"},
                 "background": {"type": "boolean", "description": "Start it as a job and return at once"},
+                "allow": {"type": "array", "items": {"type": "string"}, "description": "Asks the user for access that the sandbox denied: host:NAME, read:PATH or write:PATH"},
             },
             "required": ["command"],
         });
@@ -43,13 +50,19 @@ impl Tool for Bash {
     }
 
     fn assess(&self, arguments: &str) -> Result<Intent, String> {
-        let Arguments { command, timeout, .. } = parse_arguments(arguments)?;
+        let Arguments { command, timeout, allow, .. } = parse_arguments(arguments)?;
         if command.trim().is_empty() {
             return Err("The command is empty.".into());
         }
         Ok(Intent {
             subject: subject(&command),
             needs: vec![Capability::Execute],
+            requests: allow
+                .iter()
+                .flatten()
+                .map(|text| self.request(text))
+                .collect::<Result<_, _>>()?,
+            parts: flynn_commands::parts(&command, &self.place.workspace, &self.place.temp),
             read_only: false,
             timeout_ms: timeout
                 .filter(|seconds| *seconds > 0.0)
@@ -65,18 +78,47 @@ impl Tool for Bash {
                     Ok(arguments) => arguments,
                     Err(why) => return ToolOutput::error(why),
                 };
-            let Some(shell) = &self.0 else { return ToolOutput::error(super::NO_SANDBOX) };
+            let Some(sandbox) = &self.sandbox else { return ToolOutput::error(super::NO_SANDBOX) };
             let output = if background == Some(true) {
-                let job = shell.start_job(&command).await;
+                let job = sandbox.start_job(&command, &call.intent.requests).await;
                 job.map(|id| {
                     ToolOutput::text(format!("Started job {id}. It ends when you finish."))
                 })
             } else {
-                shell.run(&command, stop.fired()).await.map(report)
+                sandbox.run(&command, &call.intent.requests, stop.fired()).await.map(report)
             };
             output.unwrap_or_else(|error| ToolOutput::error(format!("Not run: {error}.")))
         })
     }
+}
+
+impl Bash {
+    fn request(&self, text: &str) -> Result<Capability, String> {
+        let rule = parse_rule(text)
+            .ok()
+            .filter(|it| it.path().is_some() || matches!(it, Capability::Host(_)));
+        let rule = rule.ok_or_else(|| {
+            format!("`{}` is not host:NAME, read:PATH or write:PATH.", subject(text))
+        })?;
+        if matches!(&rule, Capability::Host(host) if host.parse::<HostRule>().is_ok_and(|it| it.is_perilous()))
+        {
+            return Err("Not run: a link-local or metadata address cannot be asked for.".into());
+        }
+        let request = resolve_rule(&rule, self.place.workspace.as_ref());
+        self.sandbox
+            .iter()
+            .try_for_each(|it| it.bounds.check(&request))
+            .map_err(|why| format!("Not run: {why}."))?;
+        Ok(request)
+    }
+}
+
+/// The command of a call to this tool.
+pub(super) fn command(call: &ToolUse) -> Option<String> {
+    parse_arguments::<Arguments>(&call.arguments)
+        .ok()
+        .filter(|_| call.name == NAME)
+        .map(|it| it.command)
 }
 
 /// As a shell would give it; `None` if the runtime stopped the command.
@@ -88,7 +130,8 @@ pub(crate) fn exit_code(exit: Exit) -> Option<i32> {
     }
 }
 
-fn report(Finished { exit, output }: Finished) -> ToolOutput {
+fn report(ran: Ran) -> ToolOutput {
+    let Finished { exit, ref output, .. } = ran.finished;
     let printed = output.text.trim_end_matches('\n');
     let output = match exit {
         Exit::Code(0) if printed.is_empty() => ToolOutput::text("[exit code 0, no output]"),
@@ -99,7 +142,13 @@ fn report(Finished { exit, output }: Finished) -> ToolOutput {
             ToolOutput::error(format!("{printed}\n[{}]", describe(failed)).trim_start_matches('\n'))
         }
     };
-    ToolOutput { exit_code: exit_code(exit), ..output }
+    with_notes(ToolOutput { exit_code: exit_code(exit), ..output }, ran)
+}
+
+pub(super) fn with_notes(mut output: ToolOutput, ran: Ran) -> ToolOutput {
+    output.result.text = format!("{}{}", output.result.text, ran.notes()).into();
+    output.blocked.denied = ran.denied;
+    output
 }
 
 pub(super) fn describe(exit: Exit) -> String {

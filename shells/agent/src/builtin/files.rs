@@ -5,13 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flynn_core::{Intent, ToolOutput, ToolRun, ToolSpec};
-use flynn_workspace::FileTool;
+use flynn_workspace::{Denied, FileTool};
 
 use crate::{BoxFuture, Stop, Tool};
 
 pub(super) struct Files {
     pub(super) tool: FileTool,
     pub(super) workspace: PathBuf,
+    /// What a search passes over.
+    pub(super) denied: Denied,
 }
 
 impl Tool for Files {
@@ -37,8 +39,10 @@ impl Tool for Files {
             };
             let known_version = call.known_versions.values().next().cloned();
             let stopped = Arc::new(AtomicBool::new(false));
-            let flag = stopped.clone();
-            let mut work = smol::unblock(move || prepared.run(known_version.as_deref(), &flag));
+            let (flag, denied) = (stopped.clone(), self.denied.clone());
+            let mut work = smol::unblock(move || {
+                prepared.denying(denied).run(known_version.as_deref(), &flag)
+            });
             if let Some(output) = stop.or(&mut work).await {
                 return output;
             }

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use flynn_core::{Intent, ToolOutput, ToolRun, ToolSpec};
-use flynn_sandbox::{JobId, JobState, Output, Shell};
+use flynn_sandbox::{Exit, Finished, JobId, JobState, Output, Shell};
 use flynn_workspace::parse_arguments;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::bash::describe;
+use super::bash::{describe, with_notes};
+use crate::sandbox::Sandbox;
 use crate::tool::subject;
 use crate::{BoxFuture, Stop, Tool};
 
 pub(super) const NAME: &str = "job";
 
-pub(super) struct Jobs(pub(super) Option<Arc<Shell>>);
+pub(super) struct Jobs(pub(super) Option<Arc<Sandbox>>);
 
 enum Action {
     List,
@@ -64,11 +65,11 @@ impl Tool for Jobs {
 
     fn run<'a>(&'a self, call: &'a ToolRun, _: Stop) -> BoxFuture<'a, ToolOutput> {
         Box::pin(async move {
-            let Some(shell) = &self.0 else { return ToolOutput::error(super::NO_SANDBOX) };
+            let Some(sandbox) = &self.0 else { return ToolOutput::error(super::NO_SANDBOX) };
             match Action::parse(&call.tool_use.arguments) {
-                Ok(Action::List) => list(shell),
-                Ok(Action::Read(id)) => report(id, shell.read_job(id)),
-                Ok(Action::Stop(id)) => report(id, shell.stop_job(id).await),
+                Ok(Action::List) => list(&sandbox.shell),
+                Ok(Action::Read(id)) => report(sandbox, id, sandbox.shell.read_job(id)),
+                Ok(Action::Stop(id)) => report(sandbox, id, sandbox.shell.stop_job(id).await),
                 Err(why) => ToolOutput::error(why),
             }
         })
@@ -82,10 +83,15 @@ fn list(shell: &Shell) -> ToolOutput {
     ToolOutput::text(if lines.is_empty() { "There are no jobs.".into() } else { lines.join("\n") })
 }
 
-fn report(id: JobId, job: Option<(JobState, Output)>) -> ToolOutput {
+fn report(sandbox: &Sandbox, id: JobId, job: Option<(JobState, Output)>) -> ToolOutput {
     match job {
         Some((state, output)) => {
-            ToolOutput::text(format!("{}\n{}", label(id, state), output.text).trim_end())
+            let text =
+                ToolOutput::text(format!("{}\n{}", label(id, state), output.text).trim_end());
+            with_notes(
+                text,
+                sandbox.judge_job(Finished { exit: Exit::Stopped, output, exceeded: None }),
+            )
         }
         None => ToolOutput::error(format!(
             "There is no job {id}. Jobs do not outlive a stop or crash of the run."

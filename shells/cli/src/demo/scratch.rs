@@ -100,7 +100,8 @@ impl Scratch {
         let temp = tempfile::tempdir_in(&self.root).map_err(Failure::failed)?;
         let agent = Agent::new(Config::default()).home(Home::at(self.home()));
         let shell = agent.shell(self.project().as_ref(), temp.path())?;
-        let finished = smol::block_on(shell.run(CHECK, smol::future::pending::<()>()));
+        let finished =
+            smol::block_on(shell.run(CHECK, &Default::default(), smol::future::pending::<()>()));
         Ok(finished.map_err(Failure::failed)?.output.text)
     }
 

@@ -27,6 +27,10 @@ pub fn fork(
     let needs_a_session = config.verify.is_some()
         || config.tools.is_some()
         || config.snapshots.is_some()
+        || config.autonomy.is_some()
+        || config.on_approval.is_some()
+        || config.sandbox.is_some()
+        || [&config.allow, &config.ask, &config.deny].iter().any(|rules| !rules.is_empty())
         || !(config.allow_write.is_empty() && config.pass_env.is_empty());
     if config.dry_run || (needs_a_session && message.is_none()) {
         return Err(Failure::usage(
@@ -57,12 +61,12 @@ pub fn fork(
     }
     if let Some(message) = message {
         let agent = agent(Config::default()).log(store.clone()).home(home);
-        let resumed = agent.resume(run, Some(&message), config).inspect_err(|_| {
+        let resumed = agent.resume(run, Some(&message), work::asking(config)).inspect_err(|_| {
             terminal::tell(&format!(
                 "The fork was made but cannot start. It waits for: flynn resume {run} \"MESSAGE\""
             ));
         })?;
-        return work::drive(resumed, &store, None, json);
+        return work::drive(&agent, resumed, &store, None, json);
     }
     if json {
         let result = json::ended(run, &forked.mission)

@@ -3,6 +3,8 @@
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 #![expect(clippy::disallowed_methods, reason = "these tests start the binary and wait for it")]
 
+mod approvals;
+mod authority;
 mod budget;
 mod chaos;
 mod checks;
@@ -15,8 +17,10 @@ mod files;
 mod fork;
 mod goal;
 mod golden;
+mod keys;
 mod local_model;
 mod missions;
+mod pty;
 mod random_edits;
 mod replay;
 mod runs;
