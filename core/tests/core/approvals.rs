@@ -4,7 +4,7 @@ use crate::bench::{Bench, settings};
 
 fn asking() -> Bench {
     Bench::with(|settings| {
-        settings.ask =
+        settings.rules.ask =
             Grant(vec![Capability::Write("/project/db".into()), Capability::Read("/etc".into())])
     })
 }
@@ -39,7 +39,7 @@ fn an_approval_binds_to_one_request_and_its_arguments() {
     let first = bench.answer(true);
     let request = bench.mission.pending_approval().unwrap().0;
     assert_eq!(
-        bench.feed(Input::Answer { request, digest: "other".into(), approved: true }),
+        bench.feed(Input::Answer { request, digest: "other".into(), consent: Consent::Once }),
         [""; 0]
     );
     bench.feed(first.clone());

@@ -31,7 +31,7 @@ fn each_level_runs_asks_or_denies_and_none_widens_the_grant() {
 fn a_run_that_only_reads_asks_for_no_write_and_still_runs_its_check() {
     let mut bench = Bench::with(|settings| {
         settings.autonomy = Autonomy::ReadOnly;
-        settings.ask = Grant(vec![Capability::Write("/project".into())]);
+        settings.rules.ask = Grant(vec![Capability::Write("/project".into())]);
         settings.check = Some(Check { command: "make test".into(), baseline: "".into() });
     });
     assert_eq!(fate(&mut bench, "write", "/project/a"), "denied");

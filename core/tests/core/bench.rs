@@ -50,8 +50,9 @@ pub fn settings() -> Settings {
             Capability::Write("/project".into()),
             Capability::Execute,
         ]),
-        ask: Grant::default(),
+        rules: Rules::default(),
         autonomy: Autonomy::Auto,
+        on_approval: OnApproval::Park,
         check: None,
         ceiling: Ceiling { cost: Some(Money::usd(10)), tokens: None },
         limits: Limits::default(),
@@ -178,6 +179,14 @@ impl Bench {
         self.respond(response(parts, Finish::Complete))
     }
 
+    /// A reply of one call, which its tool makes `intent` of.
+    pub fn intend(&mut self, name: &str, intent: Intent) -> Vec<&'static str> {
+        let (id, _) = self.asked.pop_first().unwrap();
+        let response = response(vec![call(name, &intent.subject)], Finish::Complete);
+        let assessments = vec![Assessment::Valid(intent)];
+        self.feed(Input::Done(id, Outcome::Model { response, assessments }))
+    }
+
     pub fn fail(&mut self, fault: Fault) -> Vec<&'static str> {
         self.respond(Response {
             parts: Vec::new(),
@@ -204,8 +213,12 @@ impl Bench {
     }
 
     pub fn answer(&self, approved: bool) -> Input {
-        let (request, digest, _) = self.mission.pending_approval().unwrap();
-        Input::Answer { request, digest: digest.into(), approved }
+        self.consent(if approved { Consent::Once } else { Consent::No })
+    }
+
+    pub fn consent(&self, consent: Consent) -> Input {
+        let (request, question, _) = self.mission.pending_approval().unwrap();
+        Input::Answer { request, digest: question.digest.clone(), consent }
     }
 
     pub fn finish_check(&mut self, exit: CheckExit) -> Vec<&'static str> {
@@ -214,6 +227,7 @@ impl Bench {
             output: "CHECK OUTPUT".into(),
             altered: Vec::new(),
             snapshot: None,
+            blocked: Blocked::default(),
         };
         let call = self.checks.pop().unwrap();
         self.feed(Input::Done(call, Outcome::Check(report)))

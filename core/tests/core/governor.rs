@@ -120,7 +120,7 @@ impl Policy {
     fn play(&self, calls: &[Call]) -> Vec<Fate> {
         let mut bench = Bench::with(|it| {
             it.grant = Grant([&self.grant[..], &[Capability::Model(it.model.id())]].concat());
-            (it.ask, it.place.sandbox) = (Grant(self.ask.clone()), self.sandbox);
+            (it.rules.ask, it.place.sandbox) = (Grant(self.ask.clone()), self.sandbox);
         });
         let mut fates = vec![Fate::default(); calls.len()];
         let parts = calls.iter().enumerate().map(|(index, call)| {
@@ -134,10 +134,9 @@ impl Policy {
                 fates[index(&run.tool_use)].ran += 1;
                 Input::Done(call, Outcome::Tool(ToolOutput::text("ok")))
             } else {
-                let (request, digest, tool_use) = bench.mission.pending_approval().unwrap();
+                let (_, _, tool_use) = bench.mission.pending_approval().unwrap();
                 fates[index(tool_use)].asked += 1;
-                let approved = calls[index(tool_use)].approved;
-                Input::Answer { request, digest: digest.into(), approved }
+                bench.answer(calls[index(tool_use)].approved)
             };
             assert!(!bench.feed(input).is_empty());
         }
@@ -205,9 +204,9 @@ proptest! {
     fn the_model_and_the_check_need_the_grant_itself(policy in policy(), [granted, asked] in any::<[bool; 2]>()) {
         let mut bench = Bench::with(|it| {
             let model = Capability::Model(it.model.id());
-            (it.grant, it.ask) = (Grant(policy.grant.clone()), Grant(policy.ask.clone()));
+            (it.grant, it.rules.ask) = (Grant(policy.grant.clone()), Grant(policy.ask.clone()));
             it.grant.0.push(if granted { model.clone() } else { Capability::Model("test:other".into()) });
-            it.ask.0.extend(asked.then_some(model));
+            it.rules.ask.0.extend(asked.then_some(model));
             it.place.sandbox = policy.sandbox;
             it.check = Some(Check { command: "true".into(), baseline: "".into() });
         });

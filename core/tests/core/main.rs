@@ -15,5 +15,6 @@ mod governor;
 mod ledger;
 mod money;
 mod recovery;
+mod rules;
 mod strategies;
 mod tools;
