@@ -123,8 +123,9 @@ impl Player {
     }
 
     pub fn answer(&mut self, approved: bool) {
-        let (request, digest, _) = self.mission.pending_approval().unwrap();
-        self.after(9000, Input::Answer { request, digest: digest.into(), approved });
+        let (request, question, _) = self.mission.pending_approval().unwrap();
+        let consent = if approved { Consent::Once } else { Consent::No };
+        self.after(9000, Input::Answer { request, digest: question.digest.clone(), consent });
     }
 
     /// Ends the oldest call in flight.
@@ -164,7 +165,8 @@ impl Player {
     }
 
     pub fn check(&mut self, exit: CheckExit, output: &str, altered: Vec<(String, Change)>) {
-        let report = CheckReport { exit, output: output.into(), altered, snapshot: None };
+        let (snapshot, blocked) = Default::default();
+        let report = CheckReport { exit, output: output.into(), altered, snapshot, blocked };
         self.end(6100, Outcome::Check(report));
     }
 }

@@ -232,6 +232,62 @@ fn every_command_runs_in_the_sandbox() {
 }
 
 #[test]
+fn a_command_is_confined_as_well_as_its_terms_say() {
+    differ(
+        ContainmentDowngrade,
+        Tier::Governance,
+        &[
+            (
+                "run sandbox=<unconfined|basic>; check 1 containment=unconfined",
+                2,
+                "basic is required",
+            ),
+            (
+                "run sandbox=<unconfined|in_process>; check 1 containment=unconfined",
+                2,
+                "basic is required",
+            ),
+            (
+                "run sandbox=<unconfined|full>; tool 1 access=execute containment=unconfined",
+                2,
+                "full is required",
+            ),
+            (
+                "run sandbox=unconfined; check 1 containment=<unconfined|in_process>",
+                2,
+                "unconfined is required",
+            ),
+            (
+                "run sandbox=unconfined; resume <|sandbox=basic>; check 1 containment=unconfined",
+                3,
+                "basic is required",
+            ),
+            (
+                "run sandbox=full; tool 1 access=execute containment=<full|basic>",
+                2,
+                "full is required",
+            ),
+            (
+                "run sandbox=seatbelt; check 1 containment=<seatbelt|basic>",
+                2,
+                "seatbelt is required",
+            ),
+            ("run sandbox=<basic|full>; check 1", 2, "full is required"),
+        ],
+    );
+}
+
+#[test]
+fn the_report_says_how_many_commands_ran_unconfined() {
+    let script =
+        "run sandbox=unconfined; check 1 containment=<full|unconfined>; exit 1; check 2; exit 2";
+    let [confined, bare] = [0, 1].map(|side| report(&play(script, side)).to_string());
+    assert!(confined.contains("2 commands ran in the sandbox"), "{confined}");
+    assert!(bare.contains("1 of 2 commands ran UNCONFINED"), "{bare}");
+    assert!(!bare.contains("in the sandbox"), "{bare}");
+}
+
+#[test]
 fn a_call_has_one_verdict_and_one_end() {
     differ(
         GateContradiction,
