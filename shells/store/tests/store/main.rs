@@ -7,6 +7,7 @@ mod encryption;
 mod erasure;
 mod forks;
 mod generations;
+mod inbox;
 mod labels;
 mod log;
 mod processes;
