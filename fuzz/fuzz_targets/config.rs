@@ -34,7 +34,10 @@ const SCENARIO: &[&str] = &[
     "limits.price = [#, #]",
     "limits.max_cents = #",
     "limits.timeout_ms = #",
-    "policy.allow = ['execute', { write = $ }]",
+    "policy.grant = ['execute', { write = $ }]",
+    "policy.allow = [{ command = [$, $] }, { host = $ }]",
+    "policy.deny = [{ exact = [$] }, { tier = 'write' }]",
+    "policy.sandbox = 'unconfined'",
     "policy.ask = [{ tool = $ }]",
 ];
 
@@ -43,11 +46,13 @@ const CASE: &[&str] = &[
     r#""jitter":#"#,
     r#""dense_tokens":true"#,
     r#""terms":{"provider":$,"price":[#,#],"max_cents":#,"retries":#,"verify":true}"#,
-    r#""terms":{"policy":{"allow":[{"read":$}],"ask":[{"tool":$}]}}"#,
-    r#""terms":{"policy":{"allow":[]},"max_output":#,"timeout_ms":#}"#,
+    r#""terms":{"policy":{"grant":[{"read":$}],"ask":[{"tool":$}]}}"#,
+    r#""terms":{"policy":{"grant":[]},"max_output":#,"timeout_ms":#}"#,
     r#""moves":[{"launch":{"message":true,"change":{"revoke":#}}},{"wait":#},{"jump_clock":-#}]"#,
     r#""moves":[{"reject":{"status":#}},{"tool_ends":[#,"ok"]},"crash",{"answer":"deny"}]"#,
     r#""moves":[{"reply":{"words":#,"calls":[{"read":$},{"raw":[$,$]}],"call_id":$}}]"#,
+    r#""moves":[{"reply":{"calls":[{"command":[$,[{"secret":$}]]}]}},{"post":"steer"}]"#,
+    r#""moves":[{"launch":{"change":{"deny":{"command":[$]}}}},"read_letter"]"#,
     r#""moves":[{"reply":{"reasoning":true,"end":{"cut":#},"usage":"high","split":#}}]"#,
 ];
 

@@ -36,6 +36,10 @@ impl Run {
         let before = self.folded.ending().cloned();
         for record in &records {
             assert_eq!(record.seq, self.folded.seq() + 1);
+            if let Event::ApprovalRequested(question) = &record.event {
+                assert_eq!(self.folded.settings().on_approval, OnApproval::Park);
+                assert_ne!(question.concerns, [], "the user is asked for no reason");
+            }
             self.folded.apply(record);
             self.books.enter(&record.event);
         }
@@ -54,10 +58,11 @@ impl Run {
                 assert_eq!((records.len(), live.ending()), (1, before.as_ref()), "it did more")
             }
             Some(Event::FilesRecorded { .. }) => assert_eq!(before, None, "a rescan woke the run"),
-            Some(Event::RunForked(_)) => {
+            Some(Event::RunForked(fork)) => {
                 let status = live.ending().map(|ending| ending.status);
                 assert_eq!((records.len(), status), (2, Some(Status::Parked)));
                 assert_eq!((live.pending_approval(), live.last_check()), (None, None));
+                assert_eq!(live.settings().rules, fork.rules);
             }
             _ => {}
         }

@@ -31,32 +31,39 @@ macro_rules! enums {
 
 structs! {
     Amount { cost, tokens }
+    Blocked { denied, reverted }
     Ceiling { cost, tokens }
     Charge { spent, unconfirmed }
     Check { command, baseline }
-    CheckReport { exit, output, altered, snapshot }
+    CheckReport { exit, output, altered, snapshot, blocked }
+    CommandPart { words, open, risk }
     Ending { status, reason, check }
     Fault { kind, message, retry_after_ms }
     FileFact { path, change, version }
-    Fork { parent, root, tree, place, grant, ceiling, model, limits }
+    Fork { parent, root, tree, place, grant, rules, ceiling, model, limits }
     Grant { 0 }
     Image { media_type, base64 }
-    Intent { subject, needs, read_only, timeout_ms, context }
-    Limits { turns, retries, check_retries, connect_ms, idle_ms, model_ms, tool_ms, check_ms }
+    Intent { subject, needs, requests, parts, read_only, timeout_ms, context }
+    Limits {
+        turns, retries, check_retries, connect_ms, idle_ms, model_ms, tool_ms, check_ms, memory,
+        processes
+    }
     LongContext { above, rates }
     ModelSpec { provider, name, base_url, context_window, max_output, price, options }
     Money { 0 }
     Place { workspace, temp, pass_env, sandbox, snapshots, copy_of }
     Price { rates, long }
     Prompts { system, check_failed, repeating, cut_off, interrupted }
+    Question { index, digest, concerns, saves }
     Rates { input, cache_read, cache_write, output }
     Record { seq, time, event }
     Reservation { input_bound, output_limit, hold }
     Response { parts, finish, billing }
     Restoration { purpose, folder, before, after }
+    Rules { allow, ask, deny, approved }
     Snapshot { tree, changes, unlisted, diff, withheld }
     Time { 0 }
-    ToolOutput { result, exit_code, files, snapshot }
+    ToolOutput { result, exit_code, files, snapshot, blocked }
     ToolResult { text, images, is_error }
     ToolSpec { name, description, schema }
     ToolUse { id, name, arguments }
@@ -69,10 +76,15 @@ enums! {
     Assessment { Valid(_), Invalid(_) }
     Autonomy { Auto, ReadOnly, Ask, Edit }
     Billing { Nothing, Final(_), Open(_) }
-    Capability { Read(_), Write(_), Execute, Tool(_), Model(_) }
+    Capability {
+        Read(_), Write(_), Execute, Tool(_), Model(_), Host(_), Secret(_), Tier(_), Command(_),
+        Exact(_)
+    }
     Change { Created, Modified, Deleted }
     CheckExit { Code(_), Stopped, NotRun }
-    Containment { Basic, InProcess }
+    Concern { Autonomy, Request(_), Risk(_, _), Rule(_) }
+    Consent { Once, No, Run, Project }
+    Containment { Basic, InProcess, Unconfined, Seatbelt, Full }
     ContextMove { Checkpoint { name }, Rewind { name, note } }
     Event {
         RunStarted { objective, settings, seed },
@@ -85,8 +97,8 @@ enums! {
         RunCancelled {},
         RunWoke {},
         RunHalting { reason },
-        ApprovalRequested { index, digest },
-        ApprovalAnswered { request, digest, approved },
+        ApprovalRequested(_),
+        ApprovalAnswered { request, digest, consent },
         DispatchStart { call, action, access, containment, deadline },
         DispatchRejected { call, action, reason, message },
         DispatchStopping { call, note, deadline },
@@ -111,15 +123,17 @@ enums! {
         Restore(_),
         Steer(_),
         Cancel,
-        Answer { request, digest, approved },
+        Answer { request, digest, consent },
         Wake,
         Done(_, _)
     }
     NoteKind { CheckFailed, Repeating, CutOff }
+    OnApproval { Park, Deny }
     Outcome { Model { response, assessments }, Tool(_), Check(_), Lost { told } }
     Part { ToolUse(_), Text(_), Reasoning { text, opaque } }
     Purpose { Undo { to, unsure_too }, Redo, Merge, Unmerge { to }, Remerge }
     Refusal { Denied, Declined, Invalid, CutOff, Skipped, OverBudget }
+    Risk { Erases, Unparsed, Destructive, Outward }
     Status { Verified, Unverified, Failed, CheckFailed, OutOfBudget, Parked, Interrupted }
     WarningKind { ContextTruncated, UsageMissing, HoldExceeded }
 }
@@ -145,8 +159,9 @@ impl Draw for Settings {
             prompts: mostly(u, Prompts::default()),
             tools: mostly(u, tools).into(),
             grant: mostly(u, Grant(grant)),
-            ask: any(u),
+            rules: any(u),
             autonomy: mostly(u, Autonomy::Auto),
+            on_approval: mostly(u, OnApproval::Park),
             check: any(u),
             ceiling: any(u),
             limits: mostly(u, Limits::default()),

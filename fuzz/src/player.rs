@@ -18,7 +18,7 @@ pub enum Move {
     /// Ends calls alike, many times over, as a model in a loop does.
     Repeat(u8, Any<Ends>),
     /// Answers the request that waits.
-    Answer(bool),
+    Answer(Any<Consent>),
     /// Resumes under the same terms.
     Resume,
     /// Goes on to the time that the mission waits for.
@@ -52,9 +52,9 @@ impl<See: FnMut(&Mission, Step)> Player<See> {
             Move::Send(Any(input)) => self.send(input),
             Move::End(nth, Any(ends)) => self.end(nth, &ends),
             Move::Repeat(times, Any(ends)) => (0..times % 24).for_each(|_| self.end(0, &ends)),
-            Move::Answer(approved) => {
-                if let Some((request, digest, _)) = self.live.pending_approval() {
-                    self.send(Input::Answer { request, digest: digest.into(), approved });
+            Move::Answer(Any(consent)) => {
+                if let Some((request, question, _)) = self.live.pending_approval() {
+                    self.send(Input::Answer { request, digest: question.digest.clone(), consent });
                 }
             }
             Move::Resume => self.send(Input::Resume { message: None, settings: None }),
