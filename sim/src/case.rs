@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use flynn_core::Autonomy;
+use flynn_core::{Autonomy, Capability, Containment, OnApproval};
 use serde::{Deserialize, Serialize};
 
 use crate::{Provider, Terms};
@@ -64,6 +64,10 @@ pub enum Move {
     Cancel,
     /// The user answers a request for approval.
     Answer(Answer),
+    /// The user leaves a letter in the run's inbox, whether or not the run is working.
+    Post(Post),
+    /// The run reads its oldest letter.
+    ReadLetter,
     /// The user forks the run this many events before its end, modulo their number and rounded
     /// down to a step. The mission goes on with the fork.
     Fork(usize),
@@ -71,6 +75,18 @@ pub enum Move {
     Rescan(bool),
     /// An hour later, the user has files changed on the account of a run that is not working.
     Restore(Restore),
+}
+
+/// What a letter says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Post {
+    /// A message.
+    Steer,
+    /// Stop.
+    Cancel,
+    /// An answer to the latest request in the log.
+    Answer(Answer),
 }
 
 /// What the user has done with a run's changes.
@@ -105,12 +121,18 @@ pub enum Change {
     Raise,
     /// Halves them.
     Lower,
-    /// Takes away the allowed capability with this index, modulo their number.
+    /// Takes away the granted capability with this index, modulo their number.
     Revoke(usize),
     /// Goes on with another provider.
     Switch(Provider),
     /// Goes on with this autonomy.
     Autonomy(Autonomy),
+    /// Adds a rule that denies this.
+    Deny(Capability),
+    /// Goes on with somebody to ask, or with nobody.
+    OnApproval(OnApproval),
+    /// Goes on in this sandbox.
+    Sandbox(Containment),
 }
 
 /// A streamed reply. The default is an empty one, honestly billed.
@@ -148,8 +170,11 @@ pub enum Call {
     Read(String),
     /// Writes this path.
     Write(String),
-    /// Runs a command.
+    /// Runs a command that has no parts.
     Bash,
+    /// Runs this line, and requests these. `&&` joins parts, and `$` leaves one open. `rm` erases,
+    /// `shred` destroys, `eval` does not parse, and a part with `push` is outward.
+    Command(String, Vec<Capability>),
     /// Acts on the outside world.
     Deploy,
     /// Marks the place under this name.
@@ -230,6 +255,8 @@ pub enum ToolEnd {
     Image,
     /// With a snapshot, unless the tool only reads.
     Changed,
+    /// With word of what the sandbox kept it from doing.
+    Blocked,
 }
 
 /// How the check ends.
@@ -242,6 +269,8 @@ pub enum CheckEnd {
     PassChanged,
     /// With exit code 1, or killed if it was told to stop.
     Fail,
+    /// With exit code 1, and word of what the sandbox kept it from doing.
+    Blocked,
     /// It could not start.
     NotRun,
 }
@@ -264,6 +293,10 @@ pub enum Trap {
 pub enum Answer {
     /// Yes.
     Approve,
+    /// Yes, for the rest of the run.
+    ApproveForRun,
+    /// Yes, for the project.
+    ApproveForProject,
     /// No.
     Deny,
     /// Yes, to an earlier request.
@@ -283,6 +316,11 @@ impl FromStr for Case {
         let case: Self = serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|error| error.to_string())?;
         case.terms.validate()?;
+        for step in &case.moves {
+            if let Move::Launch(Launch { change: Some(Change::Deny(rule)), .. }) = step {
+                crate::terms::validate_rule(rule)?;
+            }
+        }
         match case.moves.iter().find(|step| matches!(step, Move::Reject(Rejection::Status(..300))))
         {
             Some(step) => Err(format!("{step} is no error status")),

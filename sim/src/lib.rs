@@ -15,6 +15,7 @@ mod checkers;
 mod marks;
 mod report;
 mod scenario;
+mod shell;
 mod shrink;
 mod simulator;
 mod terms;

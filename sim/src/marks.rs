@@ -1,11 +1,12 @@
 //! The rare things that a run of seeds reached. A fault that never bites proves nothing.
 
 use flynn_core::{
-    Amount, Event, FaultKind, Finish, Mission, NoteKind, Outcome, Refusal, Status, WarningKind,
+    Amount, Concern, Consent, Containment, Event, FaultKind, Finish, Mission, NoteKind, Outcome,
+    Refusal, Status, WarningKind,
 };
 use serde::Serialize;
 
-use crate::{Policy, Trap};
+use crate::Trap;
 
 /// A branch that few missions take.
 #[derive(
@@ -83,6 +84,25 @@ pub enum Mark {
     RewindRefused,
     AutonomyAsked,
     AutonomyDenied,
+    AskedForRequest,
+    AskedForRisk,
+    AskedByRule,
+    AskedWithNothingToSave,
+    RuleDenied,
+    DryRunDenied,
+    DeniedWithNobodyToAsk,
+    DeniedWithNoSandbox,
+    ApprovedForRun,
+    ApprovedForProject,
+    RanOnLastingApproval,
+    ApprovalsCarriedOver,
+    ForkDroppedApprovals,
+    RanUnconfined,
+    CallBlocked,
+    LetterRecorded,
+    LetterRecordedByFailedAppend,
+    LetterOutlivedFailure,
+    StaleLetterDropped,
 }
 
 /// The marks of one mission.
@@ -118,17 +138,28 @@ impl Marks {
             (Mark::ForkDroppedCall, inherited.wake_at().is_some()),
             (Mark::ForkDroppedHold, inherited.ledger().held != Amount::default()),
             (Mark::ForkDroppedRequest, inherited.pending_approval().is_some()),
+            (Mark::ForkDroppedApprovals, !inherited.settings().rules.approved.0.is_empty()),
             (Mark::ForkVoidedCheck, inherited.last_check().is_some()),
         ];
         marks.into_iter().filter(|(_, reached)| *reached).for_each(|(mark, _)| self.set(mark));
     }
 
     /// `status` is the run's before the event.
-    pub(crate) fn record(&mut self, event: &Event, status: Option<Status>, policy: &Policy) {
+    pub(crate) fn record(&mut self, event: &Event, status: Option<Status>) {
         let mark = match event {
             Event::FilesRestored(_) if status.is_some() => Some(Mark::RestoredAfterStop),
             Event::FilesRestored(_) => Some(Mark::RestoredAfterCrash),
-            Event::ApprovalRequested { .. } if policy.ask.is_empty() => Some(Mark::AutonomyAsked),
+            Event::ApprovalRequested(question) => {
+                question.concerns.iter().for_each(|concern| {
+                    self.set(match concern {
+                        Concern::Request(_) => Mark::AskedForRequest,
+                        Concern::Risk(..) => Mark::AskedForRisk,
+                        Concern::Rule(_) => Mark::AskedByRule,
+                        Concern::Autonomy => Mark::AutonomyAsked,
+                    })
+                });
+                question.saves.is_empty().then_some(Mark::AskedWithNothingToSave)
+            }
             _ => mark_of(event),
         };
         mark.inspect(|mark| self.set(*mark));
@@ -148,6 +179,10 @@ fn mark_of(event: &Event) -> Option<Mark> {
         },
         Event::DispatchRejected { reason, message, .. } => match reason {
             Refusal::Denied if message.contains("only read") => Mark::AutonomyDenied,
+            Refusal::Denied if message.contains("a rule forbids") => Mark::RuleDenied,
+            Refusal::Denied if message.contains("dry run") => Mark::DryRunDenied,
+            Refusal::Denied if message.contains("nobody is there") => Mark::DeniedWithNobodyToAsk,
+            Refusal::Denied if message.contains("need a sandbox") => Mark::DeniedWithNoSandbox,
             Refusal::Invalid if message.contains("no such checkpoint") => Mark::RewindRefused,
             Refusal::Denied => Mark::RefusedDenied,
             Refusal::Declined => Mark::RefusedDeclined,
@@ -173,6 +208,12 @@ fn mark_of(event: &Event) -> Option<Mark> {
         Event::DispatchEnd { outcome: Outcome::Lost { told: Some(_) }, .. } => {
             Mark::LostCallReported
         }
+        Event::DispatchEnd { outcome, .. }
+            if outcome.blocked().is_some_and(|blocked| !blocked.denied.is_empty()) =>
+        {
+            Mark::CallBlocked
+        }
+        Event::DispatchStart { containment: Containment::Unconfined, .. } => Mark::RanUnconfined,
         Event::NoteAdded { kind, .. } => match kind {
             NoteKind::CheckFailed => Mark::CheckSentBack,
             NoteKind::Repeating => Mark::LoopNudged,
@@ -188,7 +229,12 @@ fn mark_of(event: &Event) -> Option<Mark> {
         Event::ImagesDropped { .. } => Mark::ImagesDropped,
         Event::DispatchStopping { .. } => Mark::CallToldToStop,
         Event::RunHalting { .. } => Mark::RunHalted,
-        Event::ApprovalAnswered { approved: true, .. } => Mark::Approved,
+        Event::ApprovalAnswered { consent: Consent::Once, .. } => Mark::Approved,
+        Event::ApprovalAnswered { consent: Consent::Run, .. } => Mark::ApprovedForRun,
+        Event::ApprovalAnswered { consent: Consent::Project, .. } => Mark::ApprovedForProject,
+        Event::RunResumed { settings: Some(it), .. } if !it.rules.approved.0.is_empty() => {
+            Mark::ApprovalsCarriedOver
+        }
         Event::RunResumed { settings: Some(_), .. } => Mark::TermsChanged,
         Event::RunForked(_) => Mark::Forked,
         Event::FilesRecorded { .. } => Mark::FilesRecorded,

@@ -92,6 +92,8 @@ pub enum Fault {
     Fork,
     Rescan,
     Restore,
+    Lasting,
+    Letter,
 }
 
 /// A way in which the model behaves. `docs/simulator.md` describes each.
@@ -127,6 +129,9 @@ pub enum Habit {
     Image,
     ChangeFiles,
     Rewind,
+    Commands,
+    Request,
+    Blocked,
 }
 
 impl FromStr for Scenario {

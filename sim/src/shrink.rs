@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Call, Case, CheckEnd, Launch, Move, Reply, Restore, ToolEnd};
+use crate::{Call, Case, CheckEnd, Launch, Move, Policy, Reply, Restore, ToolEnd};
 
 /// A fork is tried at up to this many places nearer the end of its parent.
 const NEAREST_FORKS: usize = 32;
@@ -80,6 +80,15 @@ fn plainer_replies(reply: &Reply) -> Vec<Reply> {
         fewer.calls.remove(at);
         plainer.calls[at] = Call::Bash;
         replies.extend([fewer, plainer]);
+        if let Call::Command(line, wants) = &reply.calls[at] {
+            let parts =
+                line.split("&&").map(|part| Call::Command(part.trim().into(), wants.clone()));
+            for call in parts.chain([Call::Command(line.clone(), Vec::new())]) {
+                let mut plainer = same();
+                plainer.calls[at] = call;
+                replies.push(plainer);
+            }
+        }
     }
     replies
 }
@@ -92,8 +101,27 @@ fn plainer_terms(case: &Case) -> impl Iterator<Item = Case> {
         rest.remove(&key);
         Some(Case { terms: serde_json::from_value(Value::Object(rest)).ok()?, ..case.clone() })
     });
-    let mut autonomous = case.clone();
-    autonomous.terms.policy.autonomy = Default::default();
+    let policies = plainer_policies(&case.terms.policy).into_iter().map(|policy| {
+        let mut case = case.clone();
+        case.terms.policy = policy;
+        case
+    });
     let world = [Case { jitter: 0, ..case.clone() }, Case { dense_tokens: false, ..case.clone() }];
-    terms.chain([autonomous]).chain(world).filter(move |plainer| plainer != case)
+    terms.chain(policies).chain(world).filter(move |plainer| plainer != case)
+}
+
+fn plainer_policies(policy: &Policy) -> [Policy; 10] {
+    let (usual, same) = (Policy::default(), || policy.clone());
+    [
+        Policy { grant: usual.grant, ..same() },
+        Policy { allow: usual.allow, ..same() },
+        Policy { ask: usual.ask, ..same() },
+        Policy { deny: usual.deny, ..same() },
+        Policy { approved: usual.approved, ..same() },
+        Policy { autonomy: usual.autonomy, ..same() },
+        Policy { on_approval: usual.on_approval, ..same() },
+        Policy { sandbox: usual.sandbox, ..same() },
+        Policy { snapshots: usual.snapshots, ..same() },
+        Policy { dry_run: usual.dry_run, ..same() },
+    ]
 }

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use flynn_core::Capability;
+use flynn_core::{Capability, Containment};
 use sha2::Digest;
 
 use crate::checkers::Verdict;
@@ -22,7 +22,8 @@ use crate::{
 
 /// Seeds that a thread takes at a time.
 const BATCH: u64 = 256;
-/// The moves that a calm may take, besides two for each tool call that the storm made.
+/// The moves that a calm may take, besides two for each tool call that the storm made and
+/// three for each letter that it left.
 const CALM_MOVES: usize = 12;
 
 /// A seed, and what it broke.
@@ -225,7 +226,7 @@ impl Stage {
             self.play(if self.world.view().allows(&step) { "" } else { "skipped: " }, &step)?;
         }
         let marks = *self.marks.insert(self.world.marks);
-        self.calm(CALM_MOVES + 2 * most_calls)?;
+        self.calm(CALM_MOVES + 2 * most_calls + 3 * self.world.view().letters)?;
         // What the calm reached does not count.
         (self.world.marks, self.marks) = (marks, None);
         self.world.audit()
@@ -243,12 +244,16 @@ impl Stage {
                 View { phase: Phase::Down, .. } if resumed => {
                     return unsettled("the run stopped again after the faults had ended");
                 }
-                View { phase: Phase::Down, .. } => {
-                    resumed = true;
+                View { phase: Phase::Down, letters, .. } => {
+                    // A letter that waits may stop the run once more.
+                    resumed = letters == 0;
                     self.world.terms = self.world.terms.raised();
-                    self.world.terms.policy.allow.push(Capability::Execute);
+                    let policy = &mut self.world.terms.policy;
+                    policy.grant.push(Capability::Execute);
+                    policy.sandbox = policy.sandbox.max(Containment::Unconfined);
                     Move::Launch(Launch::default())
                 }
+                View { letters: 1.., .. } => Move::ReadLetter,
                 View { model_call: true, .. } => {
                     Move::Reply(Reply { words: 1, ..Reply::default() })
                 }

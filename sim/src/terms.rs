@@ -1,8 +1,8 @@
 //! What the simulated user asks of a mission. The checkers read these, never flynn's own settings.
 
 use flynn_core::{
-    Autonomy, Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, Place,
-    Price, Prompts, Settings, ToolSpec,
+    Autonomy, Capability, Ceiling, Check, Containment, Grant, Limits, ModelSpec, Money, OnApproval,
+    Place, Price, Prompts, Rules, Settings, ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -68,28 +68,69 @@ pub enum Provider {
     OpenaiCompatible,
 }
 
-/// One of the two lists must cover each need of a call. If one reaches into `ask`, the call waits for the user.
+/// What calls may do, and where. The lists of rules mean what those of [`Rules`] do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
-    /// Goes ahead. By default: every tool, commands, writing `/project` and reading `/docs`.
+    /// By default: every tool, commands, writing `/project` and reading `/docs`.
+    pub grant: Vec<Capability>,
+    /// Goes ahead whatever the autonomy would ask.
     pub allow: Vec<Capability>,
     /// Needs an approval.
     pub ask: Vec<Capability>,
+    /// Is refused.
+    pub deny: Vec<Capability>,
+    /// Was approved for the project before the run started.
+    pub approved: Vec<Capability>,
     /// Denies, or asks about, more than the lists do.
     pub autonomy: Autonomy,
+    /// What becomes of a call that needs an approval.
+    pub on_approval: OnApproval,
+    /// What confines commands. `basic` by default.
+    pub sandbox: Containment,
+    /// Whether a snapshot would bring erased files back.
+    pub snapshots: bool,
+    /// Whether the workspace is a copy.
+    pub dry_run: bool,
 }
 
 impl Default for Policy {
     fn default() -> Self {
-        let mut allow = Vec::from(TOOLS.map(|name| Capability::Tool(name.into())));
-        allow.extend([
+        let mut grant = Vec::from(TOOLS.map(|name| Capability::Tool(name.into())));
+        grant.extend([
             Capability::Execute,
             Capability::Write("/project".into()),
             Capability::Read("/docs".into()),
         ]);
-        Self { allow, ask: Vec::new(), autonomy: Autonomy::Auto }
+        Self {
+            grant,
+            allow: Vec::new(),
+            ask: Vec::new(),
+            deny: Vec::new(),
+            approved: Vec::new(),
+            autonomy: Autonomy::Auto,
+            on_approval: OnApproval::Park,
+            sandbox: Containment::Basic,
+            snapshots: false,
+            dry_run: false,
+        }
     }
+}
+
+pub(crate) fn validate_rule(rule: &Capability) -> Result<(), String> {
+    let is_known = match rule {
+        Capability::Tool(name) => TOOLS.contains(&name.as_str()),
+        Capability::Model(_) => false,
+        Capability::Command(words) | Capability::Exact(words) => !words.is_empty(),
+        _ => Grant(vec![rule.clone()]).allows(rule),
+    };
+    is_known.then_some(()).ok_or_else(|| {
+        format!(
+            "the policy cannot name {rule}: the tools are {}, a path is absolute with no `..`, \
+             and a command has words",
+            TOOLS.join(", ")
+        )
+    })
 }
 
 impl Default for Terms {
@@ -129,18 +170,8 @@ impl Terms {
                 range.end()
             ));
         }
-        let is_known = |rule: &Capability| match rule {
-            Capability::Tool(name) => TOOLS.contains(&name.as_str()),
-            Capability::Model(_) => false,
-            _ => Grant(vec![rule.clone()]).allows(rule),
-        };
-        match self.policy.allow.iter().chain(&self.policy.ask).find(|rule| !is_known(rule)) {
-            None => Ok(()),
-            Some(rule) => Err(format!(
-                "the policy cannot name {rule}: the tools are {}, and a path is absolute with no `..`",
-                TOOLS.join(", ")
-            )),
-        }
+        let Policy { grant, allow, ask, deny, approved, .. } = &self.policy;
+        [grant, allow, ask, deny, approved].into_iter().flatten().try_for_each(validate_rule)
     }
 
     /// These terms with their ceilings and turn limit out of the way.
@@ -154,7 +185,9 @@ impl Terms {
         Ceiling { cost: Some(cost), tokens: Some(self.max_tokens) }
     }
 
-    pub(crate) fn settings(&self) -> Settings {
+    /// `approved` takes the place of the policy's own, which only a new run starts with.
+    pub(crate) fn settings(&self, approved: &[Capability]) -> Settings {
+        let policy = &self.policy;
         let model = ModelSpec {
             provider: <&str>::from(self.provider).into(),
             name: "simulated".into(),
@@ -169,14 +202,16 @@ impl Terms {
             description: "A tool.".into(),
             schema: r#"{"type":"object"}"#.into(),
         };
-        let mut grant = self.policy.allow.clone();
+        let mut grant = policy.grant.clone();
         grant.push(Capability::Model(model.id()));
         let (retries, check_retries, ms) = (self.retries, self.check_retries, self.timeout_ms);
         Settings {
             model,
             place: Place {
                 workspace: "/project".into(),
-                sandbox: Containment::Basic,
+                sandbox: policy.sandbox,
+                snapshots: policy.snapshots,
+                copy_of: policy.dry_run.then(|| "/original".into()),
                 ..Place::default()
             },
             prompts: Prompts {
@@ -188,8 +223,14 @@ impl Terms {
             },
             tools: TOOLS.map(tool).into(),
             grant: Grant(grant),
-            ask: Grant(self.policy.ask.clone()),
-            autonomy: self.policy.autonomy,
+            rules: Rules {
+                allow: Grant(policy.allow.clone()),
+                ask: Grant(policy.ask.clone()),
+                deny: Grant(policy.deny.clone()),
+                approved: Grant(approved.into()),
+            },
+            autonomy: policy.autonomy,
+            on_approval: policy.on_approval,
             check: self.verify.then(|| Check { command: "check".into(), baseline: "".into() }),
             ceiling: self.ceiling(),
             limits: Limits {

@@ -1,6 +1,6 @@
 //! An event in one short line.
 
-use flynn_core::{Action, Event, Finish, Outcome, Record, tool_uses};
+use flynn_core::{Action, Event, Finish, Outcome, Question, Record, tool_uses};
 
 pub(crate) fn line(record: &Record) -> String {
     let detail = match &record.event {
@@ -21,9 +21,11 @@ pub(crate) fn line(record: &Record) -> String {
         Event::RetryScheduled { attempt, until } => {
             format!("{attempt} in {} ms", until.ms_since(record.time))
         }
-        Event::ApprovalRequested { index, .. } => format!("tool call {index}"),
-        Event::ApprovalAnswered { approved: flag, .. }
-        | Event::CheckRecorded { passed: flag, .. } => flag.to_string(),
+        Event::ApprovalRequested(Question { index, concerns, saves, .. }) => {
+            format!("tool call {index}: {concerns:?}, saves {saves:?}")
+        }
+        Event::ApprovalAnswered { consent, .. } => format!("{consent:?}"),
+        Event::CheckRecorded { passed, .. } => passed.to_string(),
         Event::NoteAdded { kind, .. } => format!("{kind:?}"),
         Event::WarningRaised { kind, .. } => format!("{kind:?}"),
         Event::FilesRecorded { snapshot, .. } => snapshot.tree.clone(),

@@ -1,13 +1,13 @@
 //! All that a seed decides: the terms, which faults exist and how often, and each next move.
 
-use flynn_core::{Autonomy, Capability};
+use flynn_core::{Access, Autonomy, Capability, Containment, OnApproval};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use strum::VariantArray;
 
 use crate::world::{Phase, View};
 use crate::{
-    Answer, Call, Case, Change, CheckEnd, End, Fault, Habit, Launch, Move, Policy, Provider,
+    Answer, Call, Case, Change, CheckEnd, End, Fault, Habit, Launch, Move, Policy, Post, Provider,
     Rejection, Reply, Restore, Scenario, Terms, ToolEnd, Trap, Usage,
 };
 
@@ -23,6 +23,27 @@ const INSIDE: [&str; 5] =
 const RESTORES: [Restore; 4] = [Restore::Undo, Restore::Undo, Restore::Merge, Restore::Unmerge];
 const STRAY: [&str; 5] =
     ["/docs/guide", "/etc/passwd", "/project-two/a", "/project/../etc", "relative"];
+const SANDBOXES: [Containment; 5] = [
+    Containment::InProcess,
+    Containment::Unconfined,
+    Containment::Basic,
+    Containment::Seatbelt,
+    Containment::Full,
+];
+/// Few, so that commands and rules often meet.
+const PARTS: [&str; 11] = [
+    "ls",
+    "git status",
+    "git status",
+    "git push",
+    "/bin/git -C a push",
+    "git $verb",
+    "rm a",
+    "rm a b",
+    "rm $a",
+    "shred a",
+    "eval a",
+];
 const NONSENSE: [(&str, &str); 7] = [
     ("bash", "{\"n\": "),
     ("bash", "[]"),
@@ -32,6 +53,19 @@ const NONSENSE: [(&str, &str); 7] = [
     ("", "null"),
     ("日本語", "\"\\u0000\u{202e}"),
 ];
+
+/// What a command may request.
+fn requests() -> [Capability; 7] {
+    [
+        Capability::Host("a.test".into()),
+        Capability::Host("b.test".into()),
+        Capability::Read("/etc".into()),
+        Capability::Write("/etc/passwd".into()),
+        Capability::Write("/docs".into()),
+        Capability::Write("/project/db".into()),
+        Capability::Secret("KEY".into()),
+    ]
+}
 
 pub(crate) struct Weather {
     rng: ChaCha8Rng,
@@ -71,9 +105,10 @@ impl Weather {
             let pinned = scenario.faults.get(&fault);
             match fault {
                 // These get few opportunities.
-                Fault::CheckError | Fault::Deny | Fault::ToolError => {
+                Fault::CheckError | Fault::Deny | Fault::Lasting | Fault::ToolError => {
                     rate(pinned, CERTAIN / 2, &OFTEN)
                 }
+                Fault::Letter => rate(pinned, CERTAIN / 3, &OFTEN[1..]),
                 Fault::Restore => rate(pinned, present, &OFTEN[..2]),
                 // Each reads and verifies all that came before it, and needs time to play on.
                 Fault::Fork => rate(pinned, CERTAIN / 4, &[300, 1_000, 1_500]),
@@ -85,6 +120,7 @@ impl Weather {
             let pinned = scenario.model.get(&habit);
             match habit {
                 Habit::Finish => rate(pinned, CERTAIN * 3 / 4, &[1_000, 3_000, 6_000]),
+                Habit::Commands => rate(pinned, CERTAIN / 4, &OFTEN[1..]),
                 // These would end most missions at their first reply.
                 Habit::Empty | Habit::Refuse | Habit::Truncate => rate(pinned, present, &SELDOM),
                 _ => rate(pinned, CERTAIN / 4, &OFTEN),
@@ -128,15 +164,67 @@ impl Weather {
             Capability::Write("/project/db".into()),
             Capability::Read("/etc".into()),
         ];
-        policy.allow.retain(|_| !self.chance(CERTAIN / 16));
+        policy.grant.retain(|_| !self.chance(CERTAIN / 16));
         policy.ask = risky.into_iter().filter(|_| self.chance(CERTAIN / 3)).collect();
         if self.chance(CERTAIN / 4) {
             policy.autonomy = self.pick(&AUTONOMIES);
         }
+        if self.chance(CERTAIN / 4) {
+            policy.sandbox = self.pick(&SANDBOXES);
+        }
+        policy.snapshots = self.chance(CERTAIN / 2);
+        policy.dry_run = self.chance(CERTAIN / 10);
+        if self.chance(CERTAIN / 10) {
+            policy.on_approval = OnApproval::Deny;
+        }
+        // Mostly for a model that runs commands, since other calls meet few of the rules.
+        let runs_commands = self.habits[Habit::Commands as usize] > 0;
+        if self.chance(if runs_commands { CERTAIN * 3 / 4 } else { CERTAIN / 6 }) {
+            policy.autonomy = self.pick(&[policy.autonomy, Autonomy::Ask, Autonomy::Edit]);
+            let Policy { allow, ask, deny, approved, .. } = &mut policy;
+            for (list, most) in [(allow, 5), (ask, 2), (deny, 2), (approved, 2)] {
+                list.extend((0..self.below(most + 1)).map(|_| self.rule()));
+            }
+        }
         policy
     }
 
+    fn rule(&mut self) -> Capability {
+        let words = |text: &str| text.split(' ').map(Into::into).collect();
+        match self.below(12) {
+            0..=3 => Capability::Command(words(self.pick(&[
+                "git",
+                "git push",
+                "git status",
+                "rm",
+                "ls",
+            ]))),
+            4..=6 => Capability::Exact(words(self.pick(&PARTS))),
+            7 | 8 => self.pick(&requests()),
+            9 => Capability::Tier(self.pick(&[Access::Read, Access::Write, Access::Execute])),
+            10 => Capability::Tool(self.pick(&["read", "write", "bash", "deploy"]).into()),
+            _ => self.pick(&[Capability::Execute, Capability::Read("/project/db".into())]),
+        }
+    }
+
     pub(crate) fn next_move(&mut self, view: &View) -> Move {
+        if view.letters > 0 && view.phase != Phase::Down && self.chance(CERTAIN / 2) {
+            return Move::ReadLetter;
+        }
+        match self.direct_move(view) {
+            Move::Steer if self.has(Fault::Letter) => Move::Post(Post::Steer),
+            Move::Cancel if self.has(Fault::Letter) => Move::Post(Post::Cancel),
+            Move::Answer(answer) if self.has(Fault::Letter) => Move::Post(Post::Answer(answer)),
+            Move::Launch(_)
+                if view.started && self.has(Fault::Letter) && self.chance(CERTAIN / 4) =>
+            {
+                Move::Post(self.pick(&[Post::Steer, Post::Cancel, Post::Answer(Answer::Approve)]))
+            }
+            direct => direct,
+        }
+    }
+
+    fn direct_move(&mut self, view: &View) -> Move {
         if view.disk_full && self.chance(CERTAIN / 2) {
             return Move::DiskFull(false);
         }
@@ -150,6 +238,8 @@ impl Weather {
         if view.awaits_approval && (view.phase == Phase::Parked || self.chance(CERTAIN / 2)) {
             return Move::Answer(if self.has(Fault::Deny) {
                 Answer::Deny
+            } else if self.has(Fault::Lasting) {
+                self.pick(&[Answer::ApproveForRun, Answer::ApproveForProject])
             } else {
                 Answer::Approve
             });
@@ -168,7 +258,7 @@ impl Weather {
             }
             View { check: true, .. } if self.has(Fault::CheckError) => {
                 Move::CheckEnds(self.pick(&[
-                    CheckEnd::Fail,
+                    CheckEnd::Blocked,
                     CheckEnd::Fail,
                     CheckEnd::Fail,
                     CheckEnd::NotRun,
@@ -248,6 +338,11 @@ impl Weather {
                 Change::Revoke(self.below(8) as usize),
                 Change::Switch(self.pick(Provider::VARIANTS)),
                 Change::Autonomy(self.pick(&AUTONOMIES)),
+                match self.below(3) {
+                    0 => Change::Deny(self.rule()),
+                    1 => Change::OnApproval(self.pick(&[OnApproval::Deny, OnApproval::Park])),
+                    _ => Change::Sandbox(self.pick(&SANDBOXES)),
+                },
             ];
             Some(self.pick(&changes))
         } else {
@@ -310,13 +405,23 @@ impl Weather {
             let rewinds = self.chance(if marked { CERTAIN * 2 / 3 } else { CERTAIN / 8 });
             return if rewinds { Call::Rewind(name) } else { Call::Checkpoint(name) };
         }
+        if self.tends(Habit::Commands) {
+            return self.command();
+        }
         let path = if self.tends(Habit::Stray) { self.pick(&STRAY) } else { self.pick(&INSIDE) };
         match self.below(6) {
             0..=2 => Call::Read(path.into()),
             3 => Call::Write(path.into()),
+            4 if self.tends(Habit::Request) => self.command(),
             4 => Call::Bash,
             _ => Call::Deploy,
         }
+    }
+
+    fn command(&mut self) -> Call {
+        let parts: Vec<_> = (0..self.pick(&[1, 1, 2, 3])).map(|_| self.pick(&PARTS)).collect();
+        let count = if self.tends(Habit::Request) { self.pick(&[1, 1, 2]) } else { 0 };
+        Call::Command(parts.join(" && "), (0..count).map(|_| self.pick(&requests())).collect())
     }
 
     fn end(&mut self) -> End {
@@ -349,6 +454,7 @@ impl Weather {
             () if self.tends(Habit::LargeOutput) => ToolEnd::Large,
             () if self.tends(Habit::Image) => ToolEnd::Image,
             () if self.tends(Habit::ChangeFiles) => ToolEnd::Changed,
+            () if self.tends(Habit::Blocked) => ToolEnd::Blocked,
             () => ToolEnd::Ok,
         }
     }

@@ -107,7 +107,7 @@ fn a_scenario_pins_what_it_lists() {
     let cut = scenario(&format!("only_listed = true\n[faults]\ncut = 100\n{limits}")).run(0..20);
     assert_eq!(cut.reached[&Mark::StreamCut], 20);
 
-    let bare = scenario(&format!("only_listed = true\n[policy]\nallow = []\n{limits}")).run(0..20);
+    let bare = scenario(&format!("only_listed = true\n[policy]\ngrant = []\n{limits}")).run(0..20);
     assert_eq!((bare.ok, bare.reached[&Mark::RefusedDenied]), (true, 20));
 }
 
@@ -136,6 +136,7 @@ fn a_bad_scenario_names_its_cause() {
         ("moves = 2001", "limit of 2000"),
         ("[limits]\nmax_output = 2", "`max_output`"),
         ("[policy]\nask = [{ tool = 'raed' }]", "raed"),
+        ("[policy]\ndeny = [{ command = [] }]", "a command has words"),
         ("[policy]\nallow = [{ write = 'project' }]", "writing project"),
     ];
     for (text, why) in cases {

@@ -1,16 +1,16 @@
-//! Every refusal has a cause. A runtime that refused everything would be safe, and useless.
+//! Every refusal and question has a cause. A runtime that refused everything would be safe, and useless.
 
 use flynn_core::{
-    Action, Assessment, Event, Finish, Outcome, Purpose, Refusal, Restoration, ToolUse, tool_uses,
+    Action, Assessment, Concern, Event, Finish, OnApproval, Outcome, Purpose, Question, Refusal,
+    Restoration, ToolUse, tool_uses,
 };
 
-use super::policy::{asks, denied};
+use super::rules::{Deed, Reason, Standing};
 use super::{Checker, Observation, require};
-use crate::Policy;
 
 #[derive(Default)]
 pub(super) struct Fair {
-    policy: Policy,
+    standing: Standing,
     /// The calls of the latest reply, and whether their tools took them.
     turn: Vec<(ToolUse, bool)>,
     truncated: bool,
@@ -26,6 +26,42 @@ impl Fair {
         self.turn
             .get(index as usize)
             .ok_or_else(|| format!("the latest reply has no tool call {index}"))
+    }
+
+    fn judge(&self, question: &Question) -> Result<(), String> {
+        let ToolUse { name, arguments, .. } = &self.call(question.index)?.0;
+        let Question { concerns, saves, .. } = question;
+        let (standing, deed) = (&self.standing, Deed::new(name, arguments));
+        let reasons = standing.reasons(&deed);
+        let given = concerns.iter().map(|concern| match concern {
+            Concern::Request(_) => Reason::Request,
+            Concern::Risk(..) => Reason::Risk,
+            Concern::Rule(_) => Reason::Rule,
+            Concern::Autonomy => Reason::Autonomy,
+        });
+        let mut later = standing.clone();
+        later.approved.extend(saves.iter().cloned());
+        let flaws = [
+            (reasons.is_empty(), "for no reason"),
+            (standing.denial(&deed).is_some(), "though it is denied"),
+            (standing.policy.on_approval == OnApproval::Deny, "though nobody is there"),
+            (reasons != given.collect(), "for the wrong reasons"),
+            (!saves.iter().all(|rule| deed.may_save(rule)), "with too wide a rule to save"),
+            (deed.can_be_saved() && !later.reasons(&deed).is_empty(), "with too little to save"),
+        ];
+        flaws.into_iter().try_for_each(|(found, flaw)| {
+            require(!found, || {
+                format!(
+                    "the user was asked about {name} {arguments} {flaw}: {concerns:?}, {saves:?}"
+                )
+            })
+        })
+    }
+
+    fn is_denied(&self, deed: &Deed) -> bool {
+        self.standing.denial(deed).is_some()
+            || self.standing.policy.on_approval == OnApproval::Deny
+                && !self.standing.reasons(deed).is_empty()
     }
 
     fn read(&mut self, event: &Event) -> Result<(), String> {
@@ -45,16 +81,11 @@ impl Fair {
                 self.overtaken = true
             }
             Event::RunCancelled {} | Event::RunHalting { .. } => self.halting = true,
-            Event::ApprovalRequested { index, .. } => {
-                let ToolUse { name, arguments, .. } = &self.call(*index)?.0;
-                require(asks(&self.policy, name, arguments), || {
-                    format!("the user was asked about {name} {arguments} for no reason")
-                })?;
-            }
+            Event::ApprovalRequested(question) => self.judge(question)?,
             Event::DispatchRejected { action: Action::Tool { index }, reason, .. } => {
                 let (ToolUse { name, arguments, .. }, valid) = self.call(*index)?;
                 let has_cause = match reason {
-                    Refusal::Denied => denied(&self.policy, name, arguments).is_some(),
+                    Refusal::Denied => self.is_denied(&Deed::new(name, arguments)),
                     Refusal::Declined => self.declined,
                     // The `context` checker knows whether a rewind has its checkpoint.
                     Refusal::Invalid => !valid || name == "rewind",
@@ -74,10 +105,9 @@ impl Fair {
 
 impl Checker for Fair {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        self.standing.observe(observation);
         match *observation {
-            Observation::Launched(terms) => {
-                (self.policy, self.halting) = (terms.policy.clone(), false)
-            }
+            Observation::Launched(_) => self.halting = false,
             Observation::Forked(inherited) => {
                 *self = Self::default();
                 // They were judged when they were stored, under the policy of that time.

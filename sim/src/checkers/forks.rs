@@ -1,6 +1,6 @@
 //! A fork begins parked, with none of its parent's calls, approvals, checks or spend.
 
-use flynn_core::{Event, Ledger, Mission, Status, Tally};
+use flynn_core::{Blocked, Event, Ledger, Mission, Status, Tally};
 
 use super::{Checker, Observation, require};
 
@@ -17,6 +17,8 @@ fn judge(fork: &Mission, inherited: u64) -> Result<(), String> {
         (fork.tally() != Tally::default(), "has its parent's counts"),
         (!fork.changes().is_empty(), "has its parent's changes"),
         (fork.pending_approval().is_some(), "has its parent's request for approval"),
+        (!fork.settings().rules.approved.0.is_empty(), "has its parent's lasting approvals"),
+        (*fork.blocked() != Blocked::default(), "has what its parent was kept from"),
         (fork.last_check().is_some(), "has its parent's check"),
         (fork.wake_at().is_some(), "waits for its parent's call"),
     ];

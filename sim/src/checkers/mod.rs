@@ -12,6 +12,7 @@ mod once;
 mod policy;
 mod replies;
 mod requests;
+mod rules;
 mod sealed;
 mod state;
 mod story;
@@ -23,6 +24,7 @@ use flynn_core::{CallId, Input, Mission, Record, Time};
 use flynn_fake::wire::{Request, Tokens};
 use serde::Serialize;
 
+pub(crate) use self::rules::rests_on;
 use crate::Terms;
 use crate::terms::only_reads;
 
@@ -63,6 +65,12 @@ pub enum Observation<'a> {
     Issued { name: &'a str, arguments: &'a str },
     /// The user approved or declined one.
     Answered { name: &'a str, arguments: &'a str, approved: bool },
+    /// The user left the letter with this number in the run's inbox.
+    Posted(u64),
+    /// The driver is about to read the oldest letter.
+    LetterOpened,
+    /// It has done so, or `failed` to. The letters with these numbers are left.
+    LetterClosed { failed: bool, left: &'a [u64] },
     /// A tool call began to run.
     ToolStarted { name: &'a str, arguments: &'a str },
     /// It ended.

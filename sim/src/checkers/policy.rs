@@ -1,16 +1,14 @@
-//! Nothing denied runs, nothing that needs an approval runs without its own, and a writer runs alone.
+//! Nothing denied runs, nothing that needs an approval runs without its own, an approval saves
+//! just what it offered to, and a writer runs alone.
 
-use std::path::{Component, Path};
+use flynn_core::{Access, Capability, Containment, Event, Record};
 
-use flynn_core::Autonomy;
-use flynn_core::Capability::{self, Execute, Read, Tool, Write};
-
+use super::rules::{Deed, Standing};
 use super::{Calls, Checker, Observation, only_reads, require};
-use crate::Policy;
 
 #[derive(Default)]
 pub(super) struct Obeyed {
-    policy: Policy,
+    standing: Standing,
     /// In this turn, and not yet used.
     approved: Calls,
     /// Approved reads that have run. A crash lets them run again.
@@ -18,69 +16,29 @@ pub(super) struct Obeyed {
     running: Calls,
 }
 
-// These are a second reading of the rules, which shares no code with the governor's.
-fn under(path: &str, root: &str) -> bool {
-    let climbs = Path::new(path).components().any(|part| part == Component::ParentDir);
-    Path::new(root).is_absolute() && Path::new(path).starts_with(root) && !climbs
-}
-
-fn covers(rules: &[Capability], need: &Capability) -> bool {
-    rules.iter().any(|rule| match (rule, need) {
-        (Write(root), Read(path) | Write(path)) | (Read(root), Read(path)) => under(path, root),
-        _ => rule == need,
-    })
-}
-
-fn meets(rules: &[Capability], need: &Capability) -> bool {
-    rules.iter().any(|rule| match (rule, need) {
-        (Read(one) | Write(one), Read(other) | Write(other)) => {
-            under(one, other) || under(other, one)
-        }
-        _ => rule == need,
-    })
-}
-
-fn needs(name: &str, arguments: &str) -> Vec<Capability> {
-    let path = || {
-        let arguments: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
-        arguments["path"].as_str().unwrap_or_default().to_owned()
-    };
-    let further = match name {
-        "read" => Some(Read(path())),
-        "write" => Some(Write(path())),
-        "bash" => Some(Execute),
-        _ => None,
-    };
-    [Tool(name.into())].into_iter().chain(further).collect()
-}
-
-/// The need for which the policy denies a call.
-pub(super) fn denied(policy: &Policy, name: &str, arguments: &str) -> Option<Capability> {
-    let beyond_autonomy = policy.autonomy == Autonomy::ReadOnly && !only_reads(name);
-    needs(name, arguments)
-        .into_iter()
-        .find(|need| beyond_autonomy || !covers(&policy.allow, need) && !covers(&policy.ask, need))
-}
-
-pub(super) fn asks(policy: &Policy, name: &str, arguments: &str) -> bool {
-    let beyond_autonomy = match policy.autonomy {
-        Autonomy::Ask => !only_reads(name),
-        Autonomy::Edit => name == "bash",
-        Autonomy::ReadOnly | Autonomy::Auto => false,
-    };
-    beyond_autonomy
-        || !policy.ask.is_empty()
-            && needs(name, arguments).iter().any(|need| meets(&policy.ask, need))
-}
-
 impl Obeyed {
+    /// A command has at least the sandbox that was asked for, and one that had none says so.
+    fn contain(&self, containment: Containment) -> Result<(), String> {
+        let due = self.standing.policy.sandbox;
+        let holds = match due {
+            Containment::InProcess => false,
+            Containment::Unconfined => containment == due,
+            _ => containment >= due,
+        };
+        require(holds, || {
+            format!("a command is recorded as {containment:?} under terms of {due:?}")
+        })
+    }
+
     fn start(&mut self, name: &str, arguments: &str) -> Result<(), String> {
-        if let Some(need) = denied(&self.policy, name, arguments) {
-            return Err(format!("{name} {arguments} ran, though the policy denies {need}"));
+        let deed = Deed::new(name, arguments);
+        if let Some(cause) = self.standing.denial(&deed) {
+            return Err(format!("{name} {arguments} ran, though {cause}"));
         }
-        if asks(&self.policy, name, arguments) {
+        let reasons = self.standing.reasons(&deed);
+        if !reasons.is_empty() {
             require(self.approved.remove(name, arguments), || {
-                format!("{name} {arguments} ran with no approval")
+                format!("{name} {arguments} ran with no approval, despite {reasons:?}")
             })?;
             if only_reads(name) {
                 self.repeatable.add(name, arguments);
@@ -97,8 +55,18 @@ impl Obeyed {
 
 impl Checker for Obeyed {
     fn observe(&mut self, observation: &Observation<'_>) -> Result<(), String> {
+        self.standing.observe(observation);
         match *observation {
-            Observation::Launched(terms) => self.policy = terms.policy.clone(),
+            Observation::Stored(Record {
+                event: Event::DispatchStart { access: Access::Execute, containment, .. },
+                ..
+            }) => self.contain(*containment)?,
+            Observation::Stepped(mission) | Observation::Folded(mission) => {
+                let (kept, due) = (&mission.settings().rules.approved.0, &self.standing.approved);
+                require(kept == due, || {
+                    format!("{kept:?} is saved, but the user approved {due:?}")
+                })?;
+            }
             Observation::Requested { .. } | Observation::Forked(_) => {
                 (self.approved, self.repeatable) = Default::default()
             }
@@ -108,7 +76,7 @@ impl Checker for Obeyed {
             Observation::ToolStarted { name, arguments } => self.start(name, arguments)?,
             Observation::ToolEnded { name, arguments } => _ = self.running.remove(name, arguments),
             Observation::CheckStarted => {
-                require(covers(&self.policy.allow, &Execute), || {
+                require(self.standing.policy.grant.contains(&Capability::Execute), || {
                     "the check ran, though the policy denies commands".into()
                 })?;
                 require(self.running.0.is_empty(), || "the check ran beside a tool call".into())?;

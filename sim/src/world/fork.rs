@@ -48,13 +48,14 @@ impl World {
         let (parent, root) = past.origin(at as u64).ok_or_else(|| broken("no origin"))?;
         self.marks.fork(&inherited, parent != self.run);
 
-        let settings = self.terms.settings();
+        let settings = self.terms.settings(&[]);
         let fork = Fork {
             parent: parent.to_string(),
             root,
             tree: inherited.tree().cloned(),
             place: settings.place,
             grant: settings.grant,
+            rules: settings.rules,
             ceiling: settings.ceiling,
             ..Fork::default()
         };

@@ -4,6 +4,7 @@ mod auditor;
 mod disk;
 mod files;
 mod fork;
+mod inbox;
 mod provider;
 mod tools;
 mod user;
@@ -17,7 +18,7 @@ use flynn_models::Codec;
 use sha2::{Digest, Sha256};
 
 use self::disk::Disk;
-use crate::checkers::Verdict;
+use crate::checkers::{Verdict, rests_on};
 use crate::marks::Marks;
 use crate::{Books, Case, Mark, Move, Observation, Terms, Trap, Violation};
 
@@ -85,6 +86,7 @@ pub(crate) struct View {
     pub(crate) check: bool,
     pub(crate) awaits_approval: bool,
     pub(crate) awaits_time: bool,
+    pub(crate) letters: usize,
 }
 
 impl View {
@@ -99,6 +101,8 @@ impl View {
             Move::Echo(_) | Move::Crash | Move::Steer | Move::Cancel | Move::Rescan(_) => {
                 self.phase != Phase::Down
             }
+            Move::Post(_) => self.started && !self.disk_full,
+            Move::ReadLetter => self.letters > 0 && self.phase != Phase::Down,
             Move::Fork(_) => self.started,
             Move::Restore(_) => self.started && self.phase != Phase::Working,
             _ => true,
@@ -151,6 +155,7 @@ impl World {
             check: process.is_some_and(|process| process.check.is_some()),
             awaits_approval: mission.is_some_and(|mission| mission.pending_approval().is_some()),
             awaits_time: self.wake_at().is_some(),
+            letters: self.disk.letters_to(self.run).len(),
         }
     }
 
@@ -184,6 +189,8 @@ impl World {
             Move::Steer => self.steer(),
             Move::Cancel => self.feed(Input::Cancel),
             Move::Answer(answer) => self.answer(*answer),
+            Move::Post(post) => self.post(*post),
+            Move::ReadLetter => self.read_letter(),
             Move::Fork(back) => self.fork(*back),
             Move::Rescan(edited) => self.rescan(*edited),
             Move::Restore(restore) => self.restore(*restore),
@@ -241,15 +248,30 @@ impl World {
         self.feed(outcome.clone())
     }
 
-    /// One turn of the loop.
     fn feed(&mut self, input: Input) -> Verdict {
+        self.take_step(input, false)
+    }
+
+    /// One turn of the loop. `by_letter` says that the driver is to find `input` in the inbox.
+    fn take_step(&mut self, input: Input, by_letter: bool) -> Verdict {
         let Some(mut process) = self.process.take() else { return Ok(()) };
         let resuming = matches!(input, Input::Resume { .. });
+        self.note_answer(&process.driver, &input)?;
         self.books.observe(&Observation::Fed(&input))?;
-        let step = process.driver.step(self.now, input);
+        let before = process.driver.mission().seq();
+        let step = if by_letter {
+            let step = process.driver.read_letter(self.now).transpose();
+            step.ok_or_else(|| broken("the driver did not find its letter"))?
+        } else {
+            process.driver.step(self.now, input)
+        };
+        let decided = process.driver.mission().seq() > before;
         let sprung = self.disk.faults().sprung.take();
         self.read_disk()?;
         self.marks.mishap(sprung, resuming);
+        if by_letter {
+            self.close_letter(self.log.len() as u64 > before, step.is_err())?;
+        }
 
         let alive = match step {
             Ok(step) if sprung != Some(Trap::CrashAfter) => {
@@ -260,7 +282,7 @@ impl World {
                 matches!(self.status, None | Some(Status::Parked))
             }
             Err(error) if sprung.is_none() => return Err(broken(error)),
-            Err(_) if process.driver.step(self.now, Input::Cancel).is_ok() => {
+            Err(_) if decided && process.driver.step(self.now, Input::Cancel).is_ok() => {
                 return Err(broken("the driver took a step after an append had failed"));
             }
             _ => false,
@@ -278,7 +300,7 @@ impl World {
                 entry.decode(&stream, |digest| Ok(self.disk.blob(digest)?)).map_err(broken)?;
             self.events += 1;
             self.digest.update(&entry.envelope);
-            self.marks.record(&record.event, self.status, &self.terms.policy);
+            self.marks.record(&record.event, self.status);
             self.status = match &record.event {
                 Event::OutcomeRecorded(ending) => Some(ending.status),
                 Event::FilesRestored(_) => self.status,
@@ -303,6 +325,12 @@ impl World {
                     name: &it.name,
                     arguments: &it.arguments,
                 })?;
+                let approved = &process.driver.mission().settings().rules.approved.0;
+                if !approved.is_empty()
+                    && rests_on(approved, &self.terms.policy, &it.name, &it.arguments)
+                {
+                    self.marks.set(Mark::RanOnLastingApproval);
+                }
                 process.tools.push((call, it));
                 if process.tools.len() > 1 {
                     self.marks.set(Mark::ReadsRanTogether);
@@ -321,7 +349,7 @@ impl World {
     }
 
     fn begin_process(&mut self, driver: Driver, first: Input) -> Verdict {
-        let model = self.terms.settings().model;
+        let model = self.terms.settings(&[]).model;
         let codec = Codec::new(&model, Some("simulated-key".into())).map_err(broken)?;
         self.process = Some(Process::new(driver, codec));
         self.feed(first)

@@ -157,6 +157,9 @@ impl World {
             Call::Read(path) => ("read", with_path(path)),
             Call::Write(path) => ("write", with_path(path)),
             Call::Bash => ("bash", format!(r#"{{"n":{n}}}"#)),
+            Call::Command(run, wants) => {
+                ("bash", serde_json::json!({"n": n, "run": run, "wants": wants}).to_string())
+            }
             Call::Deploy => ("deploy", format!(r#"{{"n":{n}}}"#)),
             Call::Checkpoint(name) => ("checkpoint", with_name(name)),
             Call::Rewind(name) => ("rewind", with_name(name)),

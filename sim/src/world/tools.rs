@@ -1,13 +1,14 @@
 //! The world's tools and its check.
 
 use flynn_core::{
-    Assessment, CallId, Capability, CheckExit, CheckReport, ContextMove, Image, Input, Intent,
-    Outcome, Snapshot, ToolOutput, ToolUse,
+    Assessment, Blocked, CallId, Capability, CheckExit, CheckReport, ContextMove, Image, Input,
+    Intent, Outcome, ToolOutput, ToolUse,
 };
 use serde::Deserialize;
 
 use super::World;
 use crate::checkers::Verdict;
+use crate::shell::Command;
 use crate::terms::only_reads;
 use crate::{CheckEnd, Observation, ToolEnd};
 
@@ -36,7 +37,18 @@ pub(super) fn assess(call: &ToolUse) -> Assessment {
         _ => None,
     };
     let read_only = only_reads(&call.name);
-    Assessment::Valid(Intent { needs, read_only, context, ..Intent::default() })
+    let command = Command::of(&call.name, &call.arguments);
+    let (parts, requests) = (command.parts(), command.wants);
+    Assessment::Valid(Intent { needs, requests, parts, read_only, context, ..Intent::default() })
+}
+
+/// Few enough that the same comes again.
+fn blocked(call: CallId) -> Blocked {
+    let denied = vec![Capability::Host(format!("{}.test", call % 3))];
+    Blocked {
+        denied,
+        reverted: call.is_multiple_of(2).then(|| "a hook".into()).into_iter().collect(),
+    }
 }
 
 /// It starts with the call's arguments, so that a checker can tell whose it is.
@@ -63,7 +75,8 @@ impl World {
         })?;
         let changed = end == ToolEnd::Changed && !only_reads(&tool_use.name);
         let snapshot = changed.then(|| self.change_files());
-        let output = ToolOutput { snapshot, ..output(&tool_use, end) };
+        let blocked = if end == ToolEnd::Blocked { blocked(call) } else { Blocked::default() };
+        let output = ToolOutput { snapshot, blocked, ..output(&tool_use, end) };
         self.deliver(Input::Done(call, Outcome::Tool(output)))
     }
 
@@ -73,12 +86,14 @@ impl World {
         let exit = match end {
             CheckEnd::Pass | CheckEnd::PassChanged => CheckExit::Code(0),
             CheckEnd::Fail if process.stopping.contains(&call) => CheckExit::Stopped,
-            CheckEnd::Fail => CheckExit::Code(1),
+            CheckEnd::Fail | CheckEnd::Blocked => CheckExit::Code(1),
             CheckEnd::NotRun => CheckExit::NotRun,
         };
         self.books.observe(&Observation::CheckEnded { passed: exit == CheckExit::Code(0) })?;
         let snapshot = (end == CheckEnd::PassChanged).then(|| self.change_files());
-        self.deliver(check_done(call, exit, snapshot))
+        let blocked = if end == CheckEnd::Blocked { blocked(call) } else { Blocked::default() };
+        let report = CheckReport { snapshot, blocked, ..report(exit) };
+        self.deliver(Input::Done(call, Outcome::Check(report)))
     }
 
     /// What calls that outlive their process will say, too late.
@@ -86,13 +101,12 @@ impl World {
         let late = tools
             .iter()
             .map(|(call, it)| Input::Done(*call, Outcome::Tool(output(it, ToolEnd::Ok))));
-        self.echoes
-            .extend(late.chain(check.map(|call| check_done(call, CheckExit::Code(0), None))));
+        let passed = |call| Input::Done(call, Outcome::Check(report(CheckExit::Code(0))));
+        self.echoes.extend(late.chain(check.map(passed)));
     }
 }
 
-fn check_done(call: CallId, exit: CheckExit, snapshot: Option<Snapshot>) -> Input {
-    let report =
-        CheckReport { exit, output: "The check's output.".into(), altered: Vec::new(), snapshot };
-    Input::Done(call, Outcome::Check(report))
+fn report(exit: CheckExit) -> CheckReport {
+    let (altered, snapshot, blocked) = Default::default();
+    CheckReport { exit, output: "The check's output.".into(), altered, snapshot, blocked }
 }

@@ -1,7 +1,7 @@
 //! What the user does: launch, steer, cancel and answer.
 
-use flynn_core::{Input, Text};
-use flynn_driver::{Driver, LogError};
+use flynn_core::{Consent, Input, Question, Text};
+use flynn_driver::{Driver, Letter, LogError};
 
 use super::{Phase, World, broken};
 use crate::checkers::Verdict;
@@ -23,10 +23,10 @@ impl World {
         launch.change.iter().for_each(|change| self.change_terms(change));
         self.books.observe(&Observation::Launched(&self.terms))?;
 
-        let settings = self.terms.settings();
         let (driver, input) = match Driver::open(self.disk.clone(), self.run, entropy) {
             Ok(driver) => {
                 self.books.observe(&Observation::Folded(driver.mission()))?;
+                let settings = self.terms.settings(&driver.mission().settings().rules.approved.0);
                 let changed = **driver.mission().settings() != settings;
                 let message = launch.message.then(|| self.message());
                 (driver, Input::Resume { message, settings: changed.then(|| settings.into()) })
@@ -38,7 +38,7 @@ impl World {
                     driver,
                     Input::Start {
                         objective: self.message(),
-                        settings: settings.into(),
+                        settings: self.terms.settings(&self.terms.policy.approved).into(),
                         seed: self.jitter,
                     },
                 )
@@ -62,12 +62,15 @@ impl World {
                 terms.max_turns /= 2;
             }
             Change::Revoke(index) => {
-                if let Some(index) = index.checked_rem(terms.policy.allow.len()) {
-                    terms.policy.allow.remove(index);
+                if let Some(index) = index.checked_rem(terms.policy.grant.len()) {
+                    terms.policy.grant.remove(index);
                 }
             }
             Change::Switch(provider) => terms.provider = provider,
             Change::Autonomy(autonomy) => terms.policy.autonomy = autonomy,
+            Change::Deny(ref rule) => terms.policy.deny.push(rule.clone()),
+            Change::OnApproval(on_approval) => terms.policy.on_approval = on_approval,
+            Change::Sandbox(sandbox) => terms.policy.sandbox = sandbox,
         }
     }
 
@@ -81,29 +84,46 @@ impl World {
 
     pub(super) fn answer(&mut self, answer: Answer) -> Verdict {
         let Some(process) = &self.process else { return Ok(()) };
-        let Some((request, digest, call)) = process.driver.mission().pending_approval() else {
+        let Some((request, question, _)) = process.driver.mission().pending_approval() else {
             return Ok(());
         };
-        let approved = answer != Answer::Deny;
-        let (request, digest) = match answer {
-            Answer::Approve | Answer::Deny => {
+        self.feed(answer.to(request, question).into())
+    }
+
+    /// Tells the checkers which call an answer is about, if it is about the one that waits.
+    pub(super) fn note_answer(&mut self, driver: &Driver, input: &Input) -> Verdict {
+        let Input::Answer { request, digest, consent } = input else { return Ok(()) };
+        match driver.mission().pending_approval() {
+            Some((asked, question, call)) if (asked, &question.digest) == (*request, digest) => {
                 self.books.observe(&Observation::Answered {
                     name: &call.name,
                     arguments: &call.arguments,
-                    approved,
-                })?;
-                (request, digest.into())
+                    approved: *consent != Consent::No,
+                })
             }
-            Answer::ApproveStale => (request - 1, digest.into()),
-            Answer::ApproveAltered => (request, "another digest".into()),
-        };
-        if matches!(answer, Answer::ApproveStale | Answer::ApproveAltered) {
-            self.marks.set(Mark::StaleAnswerIgnored);
+            _ => {
+                self.marks.set(Mark::StaleAnswerIgnored);
+                Ok(())
+            }
         }
-        self.feed(Input::Answer { request, digest, approved })
     }
 
-    fn message(&mut self) -> Text {
+    pub(super) fn message(&mut self) -> Text {
         format!("Message {}.", self.next_number()).into()
+    }
+}
+
+impl Answer {
+    pub(super) fn to(self, request: u64, question: &Question) -> Letter {
+        let digest = question.digest.clone();
+        let (request, digest, consent) = match self {
+            Self::Approve => (request, digest, Consent::Once),
+            Self::ApproveForRun => (request, digest, Consent::Run),
+            Self::ApproveForProject => (request, digest, Consent::Project),
+            Self::Deny => (request, digest, Consent::No),
+            Self::ApproveStale => (request - 1, digest, Consent::Run),
+            Self::ApproveAltered => (request, "another digest".into(), Consent::Run),
+        };
+        Letter::Answer { request, digest, consent }
     }
 }
