@@ -122,7 +122,7 @@ fn a_working_run_is_steered_and_cancelled_from_another_process() {
     scene.run(&["steer", "--last", "Use tabs."]).exits(0);
     scene.write("one-go", "");
     eventually("it went on", || scene.path("two").exists());
-    assert_eq!(scene.last_request().body.to_string().matches("Use tabs.").count(), 1);
+    assert_eq!(String::from_utf8_lossy(&scene.last_request().body).matches("Use tabs.").count(), 1);
 
     scene.run(&["cancel", "--last"]).exits(0);
     Ran::wait(child).exits(130);

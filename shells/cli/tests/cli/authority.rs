@@ -133,7 +133,7 @@ fn a_path_on_the_deny_list_is_kept_from_every_tool_and_from_snapshots() {
     if tiers().contains(&"full") {
         scene.goal(&[]).exits(0);
         assert!(
-            !scene.last_request().body.to_string().contains("hunter2"),
+            !String::from_utf8_lossy(&scene.last_request().body).contains("hunter2"),
             "{:?}",
             scene.results()
         );
@@ -241,7 +241,7 @@ fn a_project_s_config_narrows_but_widens_nothing_until_it_is_trusted() {
             scene.path("checked").exists(),
             scene.path("../shared/a").exists(),
             scene.results()[0].contains("passed"),
-            scene.last_request().body["model"] == "theirs",
+            String::from_utf8_lossy(&scene.last_request().body).contains("theirs"),
         ];
         scene.sh("rm -f checked ../shared/a");
         assert_eq!(scene.results()[1], "Denied: a rule forbids using the tool ls.");

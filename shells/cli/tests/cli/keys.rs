@@ -64,7 +64,7 @@ fn a_planted_key_is_in_no_byte_of_the_store_an_export_the_logs_or_a_request() {
 
         for request in scene.fake.requests() {
             assert_eq!(request.header("authorization"), Some(&*format!("Bearer {PLANTED}")));
-            assert!(!request.body.to_string().contains(PLANTED));
+            assert!(!String::from_utf8_lossy(&request.body).contains(PLANTED));
         }
         assert!(
             said.iter().all(|ran| !ran.stdout.contains(PLANTED) && !ran.stderr.contains(PLANTED))
