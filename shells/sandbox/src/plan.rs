@@ -6,8 +6,9 @@ use std::{env, fs};
 use crate::policy::{DEVICE_FOLDER, resolve};
 use crate::{Cache, Extras, Policy, SandboxError, Tier, caches, environment};
 
-const HARMLESS_DEVICES: [&str; 5] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+/// A command has no terminal for `/dev/tty` to name, unless it makes one.
+const HARMLESS_DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 /// Everything that a [`Policy`] allows on this host. Paths are absolute and free of symlinks,
 /// except that a closed path is also listed in each spelling that passes through one.

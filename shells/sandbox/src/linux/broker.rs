@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -24,8 +24,8 @@ use super::notify::{self, Call};
 use super::{could_not, lock};
 use crate::{SandboxError, Tier};
 
-/// How many calls may be under way, each on a thread of the host's. Further ones wait.
-const MAX_CALLS: usize = 128;
+/// How many connects may be under way, each on a thread of the host's. More fail with `EAGAIN`.
+const MAX_CONNECTS: usize = 256;
 
 /// How many servers are remembered. Each Unix one costs the host a descriptor.
 const MAX_TCP_SERVERS: usize = 65_536;
@@ -88,7 +88,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<thread::JoinHandle<
 }
 
 fn serve(queue: &Arc<OwnedFd>, servers: &Arc<Servers>) {
-    let mut workers = VecDeque::<thread::JoinHandle<()>>::new();
+    let mut workers = Vec::<thread::JoinHandle<()>>::new();
     loop {
         let mut watched = [PollFd::new(queue, PollFlags::IN)];
         let polled = retry_on_intr(|| poll(&mut watched, None));
@@ -97,21 +97,20 @@ fn serve(queue: &Arc<OwnedFd>, servers: &Arc<Servers>) {
         }
         // It fails if the caller was interrupted meanwhile.
         let Ok(call) = Call::receive(queue) else { continue };
-        if call.number == libc::SYS_listen {
-            let outcome = servers.listen(&call);
+        if call.number != libc::SYS_connect {
+            let outcome = match call.number {
+                libc::SYS_listen => servers.listen(&call).map(|()| 0),
+                _ => call.open_terminal(),
+            };
             call.answer(outcome);
             continue;
         }
         workers.retain(|worker| !worker.is_finished());
-        if workers.len() >= MAX_CALLS {
-            workers.pop_front().map(thread::JoinHandle::join);
+        if workers.len() < MAX_CONNECTS {
+            // A connect blocks while its server's backlog is full.
+            let servers = servers.clone();
+            workers.extend(spawn(move || servers.answer_connect(call)));
         }
-        // A connect blocks while its server's backlog is full.
-        let servers = servers.clone();
-        workers.extend(spawn(move || {
-            let outcome = servers.connect(&call);
-            call.answer(outcome);
-        }));
     }
 }
 
@@ -126,6 +125,11 @@ impl Servers {
                 Err(_) => {}
             }
         } else if !self.own_network {
+            // With SO_REUSEPORT it would be handed some of another program's clients.
+            let port = SocketAddr::try_from(net::getsockname(&socket)?)?.port();
+            if port != 0 {
+                self.own_listeners(port).map_err(|_| Errno::ADDRINUSE)?;
+            }
             // Servers often ask for every address, and must not be open to other machines.
             notify::tie_to_loopback(&socket)?;
             remember(&mut lock(&self.tcp), sockopt::socket_cookie(&socket)?, MAX_TCP_SERVERS);
@@ -139,14 +143,36 @@ impl Servers {
         remember(&mut files, file, MAX_UNIX_SERVERS);
     }
 
-    fn connect(&self, call: &Call) -> io::Result<()> {
+    fn answer_connect(&self, call: Call) {
+        let mut pending = None;
+        let outcome = self.connect(&call, &mut pending);
+        call.answer(outcome.map(|()| 0));
+        if let Some((socket, port)) = pending {
+            let _ = retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::OUT)], None));
+            let _ = self.confirm(&socket, port);
+        }
+    }
+
+    /// A handshake on the host's network that has not ended is left in `pending`.
+    fn connect(&self, call: &Call, pending: &mut Option<(OwnedFd, u16)>) -> io::Result<()> {
         let (socket, address) = (call.descriptor()?, call.address()?);
         let family = sockopt::socket_domain(&socket)?;
         let name = address.get(2..).unwrap_or_default().split(|&byte| byte == 0).next();
         match (family, name.unwrap_or_default()) {
             (AddressFamily::UNIX, path @ [_, ..]) => self.connect_by_path(call, &socket, path),
             _ if self.own_network => notify::connect(&socket, &address),
-            (AddressFamily::INET | AddressFamily::INET6, _) => self.connect_tcp(&socket, &address),
+            (AddressFamily::INET | AddressFamily::INET6, _) => {
+                let port = local_port(&address)?;
+                if self.own_listeners(port)? == 0 {
+                    return Err(Errno::CONNREFUSED.into());
+                }
+                notify::tie_to_loopback(&socket)?;
+                let outcome = notify::connect(&socket, &address);
+                let is_pending = outcome.is_err() && net::getpeername(&socket).is_err();
+                self.confirm(&socket, port)?;
+                *pending = is_pending.then_some((socket, port));
+                outcome
+            }
             _ => Err(Errno::ACCESS.into()),
         }
     }
@@ -162,28 +188,10 @@ impl Servers {
         Ok(net::connect(socket, &that_very_file)?)
     }
 
-    fn connect_tcp(&self, socket: &OwnedFd, address: &[u8]) -> io::Result<()> {
-        let host = match i32::from(u16::from_ne_bytes(field(address, 0)?)) {
-            libc::AF_INET => IpAddr::from(field::<4>(address, 4)?),
-            libc::AF_INET6 => Ipv6Addr::from(field::<16>(address, 8)?).to_canonical(),
-            _ => return Err(Errno::ACCESS.into()),
-        };
-        if !host.is_loopback() && !host.is_unspecified() {
-            return Err(Errno::ACCESS.into());
-        }
-        let port = u16::from_be_bytes(field(address, 2)?);
-        if self.own_listeners(port)? == 0 {
-            return Err(Errno::CONNREFUSED.into());
-        }
-        notify::tie_to_loopback(socket)?;
-        let outcome = notify::connect(socket, address);
-        // Our server may have closed meanwhile, and another program taken its port.
-        if let Err(error) = self.own_listeners(port) {
-            let unspecified = [0; size_of::<libc::sockaddr>()];
-            let _ = notify::connect(socket, &unspecified);
-            return Err(error);
-        }
-        outcome
+    /// Cuts a connection if our server closed during the handshake and a stranger took its port.
+    fn confirm(&self, socket: &OwnedFd, port: u16) -> io::Result<usize> {
+        let unspecified = [0; size_of::<libc::sockaddr>()];
+        self.own_listeners(port).inspect_err(|_| drop(notify::connect(socket, &unspecified)))
     }
 
     /// Fails if any listener at `port` is not the run's, since the kernel might pick that one.
@@ -193,6 +201,17 @@ impl Servers {
         let is_own = |it: &diag::Listener| proxies.contains(&it.cookie) || own.contains(&it.cookie);
         if listeners.iter().all(is_own) { Ok(listeners.len()) } else { Err(Errno::ACCESS.into()) }
     }
+}
+
+/// The port in a socket address, if that is an address on loopback.
+fn local_port(address: &[u8]) -> Result<u16, Errno> {
+    let host = match i32::from(u16::from_ne_bytes(field(address, 0)?)) {
+        libc::AF_INET => IpAddr::from(field::<4>(address, 4)?),
+        libc::AF_INET6 => Ipv6Addr::from(field::<16>(address, 8)?).to_canonical(),
+        _ => return Err(Errno::ACCESS),
+    };
+    let port = u16::from_be_bytes(field(address, 2)?);
+    if host.is_loopback() || host.is_unspecified() { Ok(port) } else { Err(Errno::ACCESS) }
 }
 
 fn remember<T>(list: &mut VecDeque<T>, item: T, most: usize) {
@@ -227,4 +246,35 @@ fn find_socket_file(call: &Call, socket: &OwnedFd) -> io::Result<OwnedFd> {
         words.next() == Some(&mount) && words.nth(1) == Some(&device)
     });
     if is_there && found.stx_ino as u32 == inode { Ok(file) } else { Err(Errno::ACCESS.into()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn laid_out(host: &str) -> Vec<u8> {
+        let (family, padding, octets) = match host.parse().unwrap() {
+            IpAddr::V4(host) => (libc::AF_INET, 0, host.octets().to_vec()),
+            IpAddr::V6(host) => (libc::AF_INET6, 4, host.octets().to_vec()),
+        };
+        [&(family as u16).to_ne_bytes()[..], &[0, 80], &vec![0; padding], &octets].concat()
+    }
+
+    #[test]
+    fn only_loopback_addresses_are_local() {
+        for host in ["127.0.0.1", "127.9.9.9", "0.0.0.0", "::1", "::", "::ffff:127.0.0.1"] {
+            assert_eq!(local_port(&laid_out(host)), Ok(80), "{host}");
+        }
+        for host in [
+            "192.0.2.1",
+            "10.0.0.1",
+            "169.254.169.254",
+            "::ffff:10.0.0.1",
+            "fe80::1",
+            "::127.0.0.1",
+        ] {
+            assert_eq!(local_port(&laid_out(host)), Err(Errno::ACCESS), "{host}");
+        }
+        assert_eq!(local_port(&laid_out("::1")[..20]), Err(Errno::INVAL));
+    }
 }

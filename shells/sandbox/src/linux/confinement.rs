@@ -3,11 +3,13 @@
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::{env, io};
 
 use super::ids::Ids;
 use super::layout::Layout;
+use super::shim::Shim;
 use super::store::Store;
 use super::{could_not, ruleset, watchdog};
 use crate::{Extras, Plan, Policy, SandboxError, Tier};
@@ -17,6 +19,7 @@ pub struct Confinement {
     /// For a command with no extra paths.
     pub usual: Arc<Rules>,
     pub full: Option<Full>,
+    _shim: Option<Shim>,
 }
 
 /// What only the full tier has.
@@ -36,9 +39,16 @@ pub struct Rules {
 
 impl Confinement {
     pub fn new(policy: &Policy) -> Result<Self, SandboxError> {
-        let plan = Plan::new(policy, env::vars_os())?;
+        let mut plan = Plan::new(policy, env::vars_os())?;
+        if plan.tier == Tier::Basic {
+            // It makes a new terminal. The broker opens the other end, since /dev/pts is closed.
+            plan.devices.extend(Path::new("/dev/ptmx").canonicalize());
+        }
         let mut usual = Rules { ruleset: ruleset_for(&plan)?, mounts: Vec::new() };
-        let mut full = None;
+        let (mut full, mut shim) = (None, None);
+        if plan.tier == Tier::Basic {
+            shim = Shim::install(&mut plan).map_err(could_not("write in the temp folder"))?;
+        }
         if plan.tier == Tier::Full {
             let ids = Ids::of_host().map_err(could_not("read its user's ids"))?;
             let store = Store::open(&plan.temp, ids.foreign_group)
@@ -48,7 +58,7 @@ impl Confinement {
             let mounts = layout.for_run(&plan, watchdog::memory_limit(policy.limits));
             full = Some(Full { ids, mounts, layout });
         }
-        Ok(Self { plan, usual: Arc::new(usual), full })
+        Ok(Self { plan, usual: Arc::new(usual), full, _shim: shim })
     }
 
     pub fn rules(&self, extras: &Extras) -> Result<Arc<Rules>, SandboxError> {

@@ -111,6 +111,9 @@ impl Filter {
         })?;
         limit_sockets(&mut program, mode);
         shield_kernel(&mut program);
+        if mode == Mode::Basic {
+            program.rule(libc::SYS_ioctl, &[is(1, libc::TIOCGPTPEER as i32)], ASK_BROKER);
+        }
         if mode != Mode::Full {
             shield_host(&mut program);
         }

@@ -26,6 +26,7 @@ mod reaper;
 mod ruleset;
 mod scratch;
 mod shell;
+mod shim;
 mod store;
 mod supervisor;
 mod sys;

@@ -1,4 +1,4 @@
-//! The calls that seccomp holds for the broker, and the socket calls made on their behalf.
+//! The calls that seccomp holds for the broker, and those made on their behalf.
 
 #![expect(unsafe_code, reason = "these calls have no safe interface")]
 
@@ -16,7 +16,7 @@ use super::sys::checked;
 pub struct Call {
     queue: Arc<OwnedFd>,
     id: u64,
-    outcome: Result<(), i32>,
+    outcome: Result<c_int, c_int>,
     /// The caller, as the host numbers it.
     pub thread: i32,
     pub number: c_long,
@@ -41,7 +41,8 @@ impl Call {
         })
     }
 
-    pub fn answer(mut self, outcome: io::Result<()>) {
+    /// Makes the call return this value, or fail with this error.
+    pub fn answer(mut self, outcome: io::Result<c_int>) {
         self.outcome = outcome.map_err(|error| error.raw_os_error().unwrap_or(libc::EACCES));
     }
 
@@ -70,6 +71,35 @@ impl Call {
         if read == length.cast_signed() { Ok(address) } else { Err(Errno::FAULT.into()) }
     }
 
+    /// Carries out `TIOCGPTPEER`, which opens the other end of a terminal that the caller holds.
+    /// Returns the caller's number for it.
+    pub fn open_terminal(&self) -> io::Result<c_int> {
+        let (master, asked) = (self.descriptor()?, self.arguments[2] as c_int);
+        // To any other device the request could mean something else.
+        if rustix::fs::fstat(&master)?.st_rdev != rustix::fs::makedev(5, 2) {
+            return Err(Errno::NOTTY.into());
+        }
+        let flags = asked & (libc::O_ACCMODE | libc::O_NONBLOCK) | libc::O_NOCTTY | libc::O_CLOEXEC;
+        // SAFETY: the request takes no pointer, and returns a new descriptor that nothing else owns.
+        let peer = unsafe {
+            OwnedFd::from_raw_fd(checked(libc::ioctl(
+                master.as_raw_fd(),
+                libc::TIOCGPTPEER,
+                flags,
+            ))?)
+        };
+        let gift = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: 0,
+            srcfd: peer.as_raw_fd().cast_unsigned(),
+            newfd: 0,
+            newfd_flags: (asked & libc::O_CLOEXEC).cast_unsigned(),
+        };
+        let (queue, request) = (self.queue.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD);
+        // SAFETY: the pointer is to a live value of the type that this request reads.
+        checked(unsafe { libc::ioctl(queue, request, &raw const gift) })
+    }
+
     fn process(&self) -> Option<i32> {
         let status = fs::read(format!("/proc/{}/status", self.thread)).ok()?;
         let status = String::from_utf8_lossy(&status);
@@ -87,7 +117,8 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let error = self.outcome.err().map_or(0, |errno| -errno);
-        let answer = libc::seccomp_notif_resp { id: self.id, val: 0, error, flags: 0 };
+        let val = self.outcome.unwrap_or(0).into();
+        let answer = libc::seccomp_notif_resp { id: self.id, val, error, flags: 0 };
         let (queue, request) = (self.queue.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND);
         // SAFETY: the pointer is to a live answer. The call fails only if the caller was killed.
         unsafe { libc::ioctl(queue, request, &raw const answer) };

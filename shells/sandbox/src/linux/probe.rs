@@ -1,15 +1,16 @@
 //! Finds out what this host can enforce, and says how to get more.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
-use std::{env, fs, io, process};
+use std::{env, fs, io};
 
 use async_io::Timer;
 use futures_lite::future::block_on;
 
+use super::store::make_unique;
 use super::{Shell, could_not, sys};
-use crate::{Exit, Extras, Policy, Probe, SandboxError, TempFolder, Tier};
+use crate::temp::remove_tree;
+use crate::{Exit, Extras, Policy, Probe, SandboxError, Tier};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -43,7 +44,7 @@ pub fn probe() -> Probe {
         (full, "paths inside the workspace can be denied or made read-only"),
         (full, "the mode, owner and times of the host's files cannot be changed"),
         (full, "other programs, and the names in hidden folders, cannot be seen"),
-        (full, "commands have their own /tmp, /dev/shm and terminals"),
+        (full, "commands have their own /tmp and /dev/shm"),
         (false, "disk space is limited"),
     ];
     let list = |wanted| {
@@ -58,13 +59,9 @@ pub fn probe() -> Probe {
 
 /// Returns the tier, and whether commands have sockets in it.
 fn attempt(tier: Tier) -> Result<(Tier, bool), SandboxError> {
-    static ATTEMPTS: AtomicU32 = AtomicU32::new(0);
-
-    let name =
-        format!("flynn-probe-{}-{}", process::id(), ATTEMPTS.fetch_add(1, Ordering::Relaxed));
-    let folder =
-        TempFolder::open(&env::temp_dir().join(name)).map_err(could_not("make a folder"))?;
-    let (workspace, temp) = (folder.path().into(), folder.path().into());
+    let (_, folder) =
+        make_unique(&env::temp_dir(), "flynn-probe-").map_err(could_not("make a temp folder"))?;
+    let (workspace, temp) = (folder.clone(), folder.clone());
     let policy = Policy { workspace, temp, tier: Some(tier), ..Policy::default() };
     let outcome = Shell::new(policy).and_then(|shell| {
         let timeout = async {
@@ -76,7 +73,7 @@ fn attempt(tier: Tier) -> Result<(Tier, bool), SandboxError> {
             _ => Err(could_not("run a command")(io::Error::other(finished.output.text))),
         }
     });
-    folder.discard();
+    remove_tree(&folder);
     outcome
 }
 

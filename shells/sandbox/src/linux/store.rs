@@ -31,8 +31,6 @@ pub struct Store {
 
 impl Store {
     pub fn open(temp: &Path, foreign_group: Option<u32>) -> io::Result<Self> {
-        static OPENED: AtomicU32 = AtomicU32::new(0);
-
         let folder = temp.join(".sandbox");
         make_private(&folder)?;
         let in_use = File::open(&folder)?;
@@ -40,14 +38,7 @@ impl Store {
         let (tmp, layers) = (folder.join("tmp"), folder.join("layers"));
         make_private(&tmp)?;
         make_private(&layers)?;
-        let (id, own) = loop {
-            let id = format!("{}.{}", process::id(), OPENED.fetch_add(1, Ordering::Relaxed));
-            let own = folder.join(&id);
-            match fs::create_dir(&own) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                made => break made.map(|()| (id, own))?,
-            }
-        };
+        let (id, own) = make_unique(&folder, "")?;
         let locked = [own.join("locked-folder"), own.join("locked-file")];
         let empty = [own.join("empty-folder"), own.join("empty-file")];
         let store = Self { folder, tmp, layers, id, locked, empty, in_use };
@@ -78,6 +69,19 @@ impl Drop for Store {
             for folder in inner.chain([&self.tmp, &self.layers, &self.folder].map(PathBuf::clone)) {
                 let _ = fs::remove_dir(folder);
             }
+        }
+    }
+}
+
+/// Makes a new folder in `parent`. Returns the id that follows `prefix` in its name, and its path.
+pub fn make_unique(parent: &Path, prefix: &str) -> io::Result<(String, PathBuf)> {
+    static MADE: AtomicU32 = AtomicU32::new(0);
+    loop {
+        let id = format!("{}.{}", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
+        let folder = parent.join(format!("{prefix}{id}"));
+        match DirBuilder::new().mode(0o700).create(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made.map(|()| (id, folder)),
         }
     }
 }
