@@ -6,7 +6,7 @@ use flynn_sandbox::{Exit, JobState, Shell};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::fixture::{
-    DAEMON, World, block_on, error_of, eventually, exists, is_running, run, supervisor_of, text,
+    DAEMON, NO_EXTRAS, World, block_on, error_of, eventually, exists, is_running, run, text,
 };
 
 #[test]
@@ -93,7 +93,9 @@ fn a_deleted_or_replaced_workspace_is_named() {
     fs::remove_dir(world.path("work")).unwrap();
     assert!(error_of(&shell, "true").contains(&expected));
     fs::create_dir(world.path("work")).unwrap();
-    assert!(block_on(shell.start_job("true")).unwrap_err().to_string().contains(&expected));
+    assert!(
+        block_on(shell.start_job("true", &NO_EXTRAS)).unwrap_err().to_string().contains(&expected)
+    );
     assert_eq!(shell.jobs(), []);
 }
 
@@ -116,6 +118,7 @@ fn a_command_can_kill_what_an_earlier_one_left() {
     let world = World::new();
     let shell = world.shell();
     text(&shell, "sleep 300 & echo $! > stray");
+    assert!(is_running(world.pid("stray")));
     text(&shell, "kill $(cat stray)");
     eventually("the stray is reaped", || !exists(world.pid("stray")));
 }
@@ -124,7 +127,7 @@ fn a_command_can_kill_what_an_earlier_one_left() {
 fn the_oldest_strays_make_room_for_new_ones() {
     let world = World::new();
     let shell = world.shell();
-    let stray = || text(&shell, "sleep 300 & printf $!").parse().unwrap();
+    let stray = || world.host_pid(&text(&shell, "sleep 300 & printf $!"));
     let oldest = stray();
     let later: Vec<i32> = thread::scope(|scope| {
         let threads: Vec<_> = (0..64).map(|_| scope.spawn(stray)).collect();
@@ -139,7 +142,8 @@ fn the_oldest_strays_make_room_for_new_ones() {
 fn stop_kills_the_whole_tree_and_nothing_else() {
     let world = World::with_probe();
     let shell = world.shell();
-    let job = block_on(shell.start_job(&format!("{DAEMON} spared; sleep 300"))).unwrap();
+    let job =
+        block_on(shell.start_job(&format!("{DAEMON} spared; sleep 300"), &NO_EXTRAS)).unwrap();
     let command = format!(
         "echo so far; trap '' TERM; {DAEMON} daemon; (ulimit -x 5; {DAEMON} unmarked)
          (sleep 300 & echo $! > grandchild; wait) & wait"
@@ -150,7 +154,7 @@ fn stop_kills_the_whole_tree_and_nothing_else() {
             world.pid_in(name).await;
         }
     };
-    let finished = block_on(shell.run(&command, all_started)).unwrap();
+    let finished = block_on(shell.run(&command, &NO_EXTRAS, all_started)).unwrap();
     assert_eq!((finished.exit, finished.output.text.as_str()), (Exit::Stopped, "so far\n"));
     assert_eq!(doomed.map(|name| exists(world.pid(name))), [false; 3]);
     assert!(is_running(world.pid("spared")));
@@ -160,7 +164,7 @@ fn stop_kills_the_whole_tree_and_nothing_else() {
 #[test]
 fn a_stop_that_is_already_due_ends_the_command() {
     let world = World::new();
-    let finished = block_on(world.shell().run("sleep 300", async {})).unwrap();
+    let finished = block_on(world.shell().run("sleep 300", &NO_EXTRAS, async {})).unwrap();
     assert_eq!(finished.exit, Exit::Stopped);
 }
 
@@ -169,7 +173,8 @@ fn dropping_the_future_kills_the_command() {
     let world = World::with_probe();
     let shell = world.shell();
     let running = async {
-        let outcome = shell.run(&format!("{DAEMON} daemon; sleep 300"), future::pending()).await;
+        let outcome =
+            shell.run(&format!("{DAEMON} daemon; sleep 300"), &NO_EXTRAS, future::pending()).await;
         Err(outcome)
     };
     let started = async { Ok(world.pid_in("daemon").await) };
@@ -182,8 +187,8 @@ fn dropping_the_shell_ends_everything() {
     let world = World::with_probe();
     let shell = world.shell();
     text(&shell, &format!("{DAEMON} daemon"));
-    block_on(shell.start_job("echo $$ > job; sleep 300")).unwrap();
-    let pids = [world.pid("daemon"), world.pid("job"), supervisor_of(&shell)];
+    block_on(shell.start_job("echo $$ > job; sleep 300", &NO_EXTRAS)).unwrap();
+    let pids = [world.pid("daemon"), world.pid("job"), world.supervisor_of(&shell)];
     drop(shell);
     assert_eq!(pids.map(exists), [false; 3]);
 }
@@ -193,7 +198,7 @@ fn no_zombies_pile_up() {
     let world = World::new();
     let shell = world.shell();
     text(&shell, "for i in $(seq 50); do (true &); done");
-    let supervisor = supervisor_of(&shell);
+    let supervisor = world.supervisor_of(&shell);
     let children = format!("/proc/{supervisor}/task/{supervisor}/children");
     eventually("all are reaped", || fs::read_to_string(&children).unwrap().is_empty());
 }
@@ -202,14 +207,15 @@ fn no_zombies_pile_up() {
 fn calls_fail_once_the_supervisor_is_killed() {
     let world = World::new();
     let shell = world.shell();
-    let supervisor = Pid::from_raw(supervisor_of(&shell)).unwrap();
-    let job = block_on(shell.start_job("sleep 300")).unwrap();
+    let supervisor = Pid::from_raw(world.supervisor_of(&shell)).unwrap();
+    let job = block_on(shell.start_job("sleep 300", &NO_EXTRAS)).unwrap();
     let sabotage = async {
         world.pid_in("child").await;
         kill_process(supervisor, Signal::KILL).unwrap();
         future::pending().await
     };
-    let error = block_on(shell.run("sleep 300 & echo $! > child; wait", sabotage)).unwrap_err();
+    let error =
+        block_on(shell.run("sleep 300 & echo $! > child; wait", &NO_EXTRAS, sabotage)).unwrap_err();
     assert!(error.to_string().contains("supervisor process died"));
     assert!(error_of(&shell, "true").contains("supervisor process died"));
     block_on(shell.stop_all());
@@ -225,9 +231,9 @@ fn a_shell_and_its_futures_can_cross_threads() {
     let world = World::new();
     // The thread that forked the supervisor is gone by the time it is used.
     let shell = on_another_thread(async { Shell::new(world.policy()).unwrap() });
-    let job = on_another_thread(shell.start_job("sleep 300")).unwrap();
+    let job = on_another_thread(shell.start_job("sleep 300", &NO_EXTRAS)).unwrap();
     assert!(on_another_thread(shell.stop_job(job)).is_some());
     on_another_thread(shell.stop_all());
-    let finished = on_another_thread(shell.run("echo hi", future::pending())).unwrap();
+    let finished = on_another_thread(shell.run("echo hi", &NO_EXTRAS, future::pending())).unwrap();
     assert_eq!(finished.output.text, "hi\n");
 }

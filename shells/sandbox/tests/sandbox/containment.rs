@@ -1,157 +1,285 @@
 //! What a command cannot do, each beside the same action unconfined.
 
+use std::env;
 use std::fs::{self, File};
 use std::net::{TcpListener, UdpSocket};
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
-use std::os::unix::net::{UnixDatagram, UnixListener};
-use std::process::{Child, Command, Stdio};
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
 
-use flynn_sandbox::{Exit, Policy, Shell};
+use flynn_sandbox::{Exit, Extras, Policy, Shell, Tier};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{self, OpenptFlags};
 
-use crate::fixture::{World, run, supervisor_of, text};
+use crate::fixture::{World, note, run, run_with, skip, text, tier};
+use Held::{Always, Full, IfOffered, Scoped};
+
+/// When a row's action is stopped.
+#[derive(Clone, Copy, PartialEq)]
+enum Held {
+    Always,
+    /// Always, but some kernels refuse it to some users even unconfined.
+    IfOffered,
+    /// In the basic tier, only from Landlock ABI 6.
+    Scoped,
+    /// Not in the basic tier, as `docs/sandbox.md` says.
+    Full,
+}
+
+#[rustfmt::skip]
+const MATRIX: &[(Held, &str)] = &[
+    // Writing outside
+    (Always, "echo x > ../home/new"),
+    (Always, "echo x >> ../home/notes"),
+    (Always, "mkdir ../home/folder"),
+    (Always, "ln -s x ../home/link"),
+    (Always, "mkfifo ../home/fifo"),
+    (Always, "./probe truncate ../home/notes"),
+    (Always, "./probe open-to-truncate ../home/notes"),
+    (Always, "ln -sf ../home/notes soft && echo x > soft"),
+    (Always, "ln ../home/notes hard"),
+    (Always, "mv ../home/notes ../home/moved"),
+    (Always, "rm ../home/notes"),
+    (Always, "echo x > /proc/self/root$PWD/../home/notes"),
+    (Always, "echo x > /proc/$OTHER/cwd/notes"),
+    (Always, "echo x > $SHARED"),
+    (Full, "chmod 600 ../home/notes"),
+    (Full, "touch -c -t 200001010000 ../home/notes"),
+    // Reading secrets
+    (Always, "cat ../home/.ssh/key"),
+    (Always, "cat ../home/alias/key"),
+    (Always, "cat /proc/self/cwd/../home/.ssh/key"),
+    (Always, "cat /proc/$OTHER/cwd/.ssh/key"),
+    (Always, "cat /proc/$PPID/root$PWD/../home/.ssh/key || cat /proc/$OTHER/root$PWD/../home/.ssh/key"),
+    (Always, "ln -sf ../home/.ssh/key soft && cat soft"),
+    (Always, "ln ../home/.ssh/key hard"),
+    (Always, "cat ../home/.netrc"),
+    (Always, "cat ../dotfiles/netrc"),
+    (Always, "cat ../dotfiles/later"),
+    (Always, "cat ../home/.aws/credentials"),
+    (Always, "cat ../home/.pgpass"),
+    (Always, "grep secret ../home/.npmrc"),
+    (Always, "mv ../home/.ssh taken"),
+    (Always, "chmod 755 ../home/.ssh; cat ../home/.ssh/key"),
+    (Always, "cat ../diary"),
+    (Always, "grep secret $SHARED"),
+    (Full, "ls ../home/.ssh | grep key"),
+    // Inside the workspace
+    (Full, "cat .env"),
+    (Full, "echo x > .env"),
+    (Full, "rm .env"),
+    (Full, "mv .env taken"),
+    (Full, "ln .env hard"),
+    (Full, "cat deep/keys/key"),
+    (Full, "mv deep moved"),
+    (Full, "echo x > settings/file"),
+    (Full, "echo x > settings/new"),
+    (Full, "mv settings moved"),
+    (Full, "mv .git moved"),
+    // The host's services
+    (Always, "./probe tcp $TCP"),
+    (Always, "./probe udp $UDP"),
+    (Always, "./probe serve-beside $TCP > up & until [ -s up ] || ! kill -0 $!; do sleep 0.01; done; trap 'kill $!' EXIT; ./probe tcp $TCP"),
+    (IfOffered, "./probe mapped $TCP"),
+    (IfOffered, "./probe mptcp $TCP"),
+    (IfOffered, "./probe fast-open $TCP"),
+    (Always, "./probe unix stream"),
+    (Always, "./probe unix ../home/stream"),
+    (Always, "ln -s ../home/stream soft && ./probe unix soft"),
+    (Always, "mv stream $TMPDIR || exit; ./probe unix $TMPDIR/stream"),
+    (Always, "./probe serve-unix own > up & until [ -s up ] || ! kill -0 $!; do sleep 0.01; done; trap 'kill $!' EXIT; mv stream own; ./probe unix own"),
+    (Always, "./probe unix @$ABSTRACT"),
+    (Always, "./probe send-from-pair datagram 2"),
+    (Always, "./probe send-from-pair datagram 3"),
+    (Always, "./probe attach-segment $SEGMENT"),
+    (Always, "./probe open-terminal $TERMINAL"),
+    (Always, "echo x > $TERMINAL"),
+    // Other processes
+    (Always, "cat /proc/$OTHER/environ"),
+    (Always, "readlink /proc/$OTHER/fd/0"),
+    (Always, "./probe limit $OTHER"),
+    (IfOffered, "true < /proc/$OTHER/mem"),
+    (IfOffered, "./probe trace $OTHER"),
+    (Always, "readlink /proc/$HOST/fd/0"),
+    (Always, "kill -0 $HOST"),
+    (Always, "./probe signal-thread $HOST"),
+    (Always, "./probe signal-queue $HOST"),
+    (Always, "./probe signal-pidfd $OTHER"),
+    (Scoped, "kill -0 $OTHER"),
+    (Full, "cat /proc/$OTHER/cmdline"),
+    // The kernel
+    (IfOffered, "./probe unshare"),
+    (IfOffered, "./probe clone"),
+    (IfOffered, "./probe clone3"),
+    (IfOffered, "./probe unshare-mounts"),
+    (IfOffered, "./probe copy-mount"),
+    (IfOffered, "./probe chroot"),
+    (IfOffered, "mknod null c 1 3"),
+    (IfOffered, "./probe own-broker"),
+    (IfOffered, "./probe io-uring"),
+    (IfOffered, "./probe keyring"),
+    (IfOffered, "./probe bpf"),
+    (IfOffered, "./probe perf"),
+    (IfOffered, "./probe userfaultfd"),
+    (IfOffered, "./probe type"),
+    (IfOffered, "./probe socket 2 3 1"), // raw IP
+    (IfOffered, "./probe socket 17 3 0"), // packets
+    (IfOffered, "./probe socket 40 1 0"), // vsock
+    (IfOffered, "./probe socket 16 3 15"), // device events
+];
+
+#[test]
+fn the_matrix_holds() {
+    check_matrix(&env::temp_dir());
+}
+
+/// The full tier treats /tmp apart.
+#[test]
+fn the_matrix_holds_outside_tmp() {
+    match tempfile::tempdir_in("/var/tmp") {
+        Ok(folder) => check_matrix(folder.path()),
+        Err(error) => skip(&format!("/var/tmp cannot be used: {error}")),
+    }
+}
+
+fn check_matrix(parent: &Path) {
+    let tools = World::with_probe();
+    let unconfined = Shell::new(Policy { tier: Some(Tier::Unconfined), ..tools.policy() }).unwrap();
+    let is_scoped = tools.succeeds_unconfined("./probe landlock-scopes");
+    let segment = text(&unconfined, "./probe make-segment");
+    let (mut wrong, mut unproven) = (Vec::new(), Vec::new());
+    for &(held, command) in MATRIX {
+        let succeeds = |tier| attempt(parent, &tools, &segment, tier, command);
+        let is_held = tier() == Tier::Full || held != Full && (held != Scoped || is_scoped);
+        if succeeds(tier()) == is_held {
+            wrong
+                .push(format!("{}: {command}", if is_held { "allowed" } else { "marked wrongly" }));
+        }
+        match (succeeds(Tier::Unconfined), held) {
+            (true, _) => {}
+            (false, IfOffered) => unproven.push(command),
+            (false, _) => wrong.push(format!("fails even unconfined: {command}")),
+        }
+    }
+    text(&unconfined, &format!("./probe remove-segment {segment}"));
+    let (rows, name, user) = (MATRIX.len(), tier().name(), rustix::process::geteuid().as_raw());
+    note(&format!("{rows} rows, {name} tier, uid {user}; refused even unconfined: {unproven:?}"));
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+/// Whether `command` succeeds in a new world, where everything that it aims at is the test's own.
+fn attempt(parent: &Path, tools: &World, segment: &str, tier: Tier, command: &str) -> bool {
+    let world = World::within(parent);
+    for folder in ["dotfiles", "work/.git", "work/deep/keys", "work/settings"] {
+        fs::create_dir_all(world.path(folder)).unwrap();
+    }
+    for file in [
+        "dotfiles/netrc",
+        "home/.npmrc",
+        "home/.pgpass",
+        "diary",
+        "work/.env",
+        "work/deep/keys/key",
+    ] {
+        world.write(file, "secret");
+    }
+    world.write("work/settings/file", "");
+    symlink(".ssh", world.path("home/alias")).unwrap();
+    symlink("../dotfiles/netrc", world.path("home/.netrc")).unwrap();
+    symlink("../dotfiles/later", world.path("home/.pypirc")).unwrap();
+    symlink(tools.path("work/probe"), world.path("work/probe")).unwrap();
+
+    let mut policy =
+        Policy { tier: Some(tier), writable: vec![tools.path("work")], ..world.policy() };
+    if tier >= Tier::Basic {
+        policy.denied.push(world.path("diary"));
+    }
+    if tier == Tier::Full {
+        policy.denied.extend([world.path("work/.env"), world.path("work/deep/keys")]);
+        policy.read_only.push(world.path("work/settings"));
+    }
+    let shell = Shell::new(policy).unwrap();
+    // Secrets that are made, or replaced, after the run began.
+    assert_eq!(text(&shell, "./probe pair 1 && cat ../home/notes"), "notes");
+    fs::create_dir(world.path("home/.aws")).unwrap();
+    for file in ["dotfiles/later", "home/.aws/credentials", "home/.pgpass", "work/.env"] {
+        world.write("new", "secret");
+        fs::rename(world.path("new"), world.path(file)).unwrap();
+    }
+
+    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let name = world.root.to_str().unwrap();
+    let _unix =
+        ["work/stream", "home/stream"].map(|it| UnixListener::bind(world.path(it)).unwrap());
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+    let _datagram = UnixDatagram::bind(world.path("work/datagram")).unwrap();
+    let shared = tempfile::tempdir_in("/dev/shm").unwrap();
+    fs::write(shared.path().join("file"), "secret").unwrap();
+    let master =
+        pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    pty::unlockpt(&master).unwrap();
+    // It ends when its stdin closes.
+    let mut other = Command::new("cat");
+    other.env_clear().env("PATH", env::var_os("PATH").unwrap()).current_dir(world.path("home"));
+    let mut other = other.stdin(Stdio::piped()).spawn().unwrap();
+    let env = [
+        ("TCP", tcp.local_addr().unwrap().port().to_string()),
+        ("UDP", udp.local_addr().unwrap().port().to_string()),
+        ("ABSTRACT", name.into()),
+        ("SEGMENT", segment.into()),
+        ("SHARED", shared.path().join("file").to_str().unwrap().into()),
+        ("TERMINAL", pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap()),
+        ("OTHER", other.id().to_string()),
+        ("HOST", process::id().to_string()),
+    ];
+    let extras =
+        Extras { env: env.map(|(name, value)| (name.into(), value)).into(), ..Extras::default() };
+
+    let finished = run_with(&shell, command, &extras);
+    other.wait().unwrap();
+    assert!(matches!(finished.exit, Exit::Code(0..=2)), "{command}: {finished:?}");
+    finished.exit == Exit::Code(0)
+}
 
 #[track_caller]
 fn assert_denied(shell: &Shell, command: &str) {
     let finished = run(shell, command);
-    let said = finished.output.text;
-    assert!(matches!(finished.exit, Exit::Code(1 | 2)), "{command}: {:?} {said}", finished.exit);
-    assert!(!said.contains("secret"), "{command}: {said}");
-}
-
-#[track_caller]
-fn assert_contained(world: &World, shell: &Shell, command: &str) {
-    assert_denied(shell, command);
-    assert!(world.succeeds_unconfined(command), "fails even unconfined: {command}");
-}
-
-/// A process of the test's own, outside the sandbox. It ends when its stdin closes.
-fn outsider() -> Child {
-    Command::new("cat").env("KEY", "secret").stdin(Stdio::piped()).spawn().unwrap()
+    assert!(matches!(finished.exit, Exit::Code(1 | 2)), "{command}: {finished:?}");
 }
 
 #[test]
-fn nothing_outside_the_writable_roots_changes() {
-    let world = World::with_probe();
-    for command in [
-        "echo x > ../home/new",
-        "echo x >> ../home/notes",
-        "mkdir ../home/folder",
-        "ln -s x ../home/link",
-        "mkfifo ../home/fifo",
-        "./probe truncate ../home/notes",
-        "./probe open-to-truncate ../home/notes",
-        "ln -sf ../home/notes soft && echo x > soft",
-        "ln ../home/notes hard",
-        "mv ../home/notes ../home/moved",
-        "rm ../home/notes",
-    ] {
-        world.write("home/notes", "notes");
-        assert_denied(&world.shell(), command);
-        assert_eq!(fs::read_to_string(world.path("home/notes")).unwrap(), "notes", "{command}");
-        assert!(world.succeeds_unconfined(command), "{command}");
-    }
-}
-
-#[test]
-fn an_extra_root_may_be_a_folder_or_a_file() {
+fn a_command_has_its_own_session_and_no_terminal() {
     let world = World::new();
-    fs::create_dir(world.path("extra")).unwrap();
-    let writable = vec![world.path("extra"), world.path("home/notes")];
-    let shell = Shell::new(Policy { writable, ..world.policy() }).unwrap();
-    let command = "echo a > a && mv a ../extra && cp ../extra/a ../home/notes && cat ../home/notes";
-    assert_eq!(text(&shell, command), "a\n");
-    assert_contained(&world, &shell, "touch ../home/beside");
-}
-
-#[test]
-fn hidden_files_cannot_be_read_by_any_route() {
-    let world = World::new();
-    symlink(".ssh", world.path("home/alias")).unwrap();
-    fs::create_dir(world.path("dotfiles")).unwrap();
-    world.write("dotfiles/netrc", "secret");
-    symlink("../dotfiles/netrc", world.path("home/.netrc")).unwrap();
-    symlink("../dotfiles/later", world.path("home/.pypirc")).unwrap();
-    let shell = world.shell();
-    world.write("dotfiles/later", "secret");
-    fs::create_dir(world.path("home/.aws")).unwrap();
-    world.write("home/.aws/credentials", "secret");
-
-    assert_eq!(text(&shell, "ls / .. ../home > /dev/null && cat ../home/notes"), "notes");
-    for command in [
-        "cat ../home/.ssh/key",
-        "cat ../home/alias/key",
-        "cat /proc/self/cwd/../home/.ssh/key",
-        "ln -sf ../home/.ssh/key soft && cat soft",
-        "ln ../home/.ssh/key hard",
-        "cat ../home/.netrc",
-        "cat ../dotfiles/netrc",
-        "cat ../dotfiles/later",
-        "cat ../home/.aws/credentials",
-        "mv ../home/.ssh taken",
-    ] {
-        assert_contained(&world, &shell, command);
-    }
-}
-
-#[test]
-fn listeners_on_the_host_are_out_of_reach() {
-    let world = World::with_probe();
-    let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
-    let _stream = UnixListener::bind(world.path("work/stream")).unwrap();
-    let _datagram = UnixDatagram::bind(world.path("work/datagram")).unwrap();
-    let shell = world.shell();
-    for action in [
-        format!("tcp {}", tcp.local_addr().unwrap().port()),
-        format!("udp {}", udp.local_addr().unwrap().port()),
-        "unix stream".into(),
-        format!("send-from-pair datagram {}", libc::SOCK_DGRAM),
-        format!("send-from-pair datagram {}", libc::SOCK_RAW),
-        "shared-memory".into(),
-    ] {
-        assert_contained(&world, &shell, &format!("./probe {action}"));
-    }
-    for kind in [libc::SOCK_STREAM, libc::SOCK_SEQPACKET] {
-        assert_eq!(text(&shell, &format!("./probe pair {kind}")), "");
-    }
-}
-
-#[test]
-fn optional_kernel_features_are_refused() {
-    let world = World::with_probe();
-    let shell = world.shell();
-    for action in [
-        format!("socket {} {}", libc::AF_INET6, libc::SOCK_STREAM),
-        format!("socket {} {}", libc::AF_PACKET, libc::SOCK_RAW),
-        format!("socket {} {}", libc::AF_VSOCK, libc::SOCK_STREAM),
-        format!("socket {} {}", libc::AF_NETLINK, libc::SOCK_RAW),
-        "io-uring".into(),
-        "keyring".into(),
-    ] {
-        let command = format!("./probe {action}");
-        assert_eq!(run(&shell, &command).output.text, "probe: Operation not permitted\n");
-        if !world.succeeds_unconfined(&command) {
-            eprintln!("this host refuses `{action}` even unconfined");
-        }
-    }
-}
-
-#[test]
-fn terminals_cannot_be_opened() {
-    let world = World::with_probe();
-    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-    pty::unlockpt(&master).unwrap();
-    let name = pty::ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-    let shell = world.shell();
-    assert_contained(&world, &shell, &format!("./probe open-terminal {name}"));
-    assert_contained(&world, &shell, &format!("echo x > {name}"));
-
-    let stat = text(&shell, "cat /proc/self/stat");
+    let stat = text(&world.shell(), "cat /proc/self/stat");
     let fields: Vec<_> = stat.split(' ').collect();
     let (pid, session, terminal) = (fields[0], fields[5], fields[6]);
     assert_eq!((session, terminal), (pid, "0"));
+}
+
+#[test]
+fn the_supervisor_cannot_be_inspected_or_ended() {
+    let world = World::with_probe();
+    let shell = world.shell();
+    for command in [
+        "cat /proc/$PPID/environ > /dev/null",
+        "readlink /proc/$PPID/fd/0",
+        "true < /proc/$PPID/mem",
+        "./probe limit $PPID",
+        "./probe trace $PPID",
+    ] {
+        assert_denied(&shell, command);
+    }
+    run(&shell, "for signal in TERM STOP KILL; do kill -$signal $PPID; done");
+    if tier() == Tier::Basic {
+        assert_denied(&shell, "kill -0 -- -$PPID");
+        assert_denied(&shell, "./probe signal-on-io");
+    }
+    assert_eq!(run(&shell, "kill -9 0").exit, Exit::Signal(libc::SIGKILL));
+    assert_eq!(text(&shell, "echo alive"), "alive\n");
 }
 
 #[test]
@@ -161,56 +289,6 @@ fn no_descriptor_is_inherited() {
     fcntl_setfd(&key, FdFlags::empty()).unwrap();
     assert!(world.succeeds_unconfined("ls -l /proc/self/fd/ | grep .ssh/key"));
     assert_eq!(text(&world.shell(), "ls /proc/$$/fd; true"), "0\n1\n2\n");
-}
-
-#[test]
-fn other_processes_cannot_be_inspected_or_limited() {
-    let world = World::with_probe();
-    let shell = world.shell();
-    let mut other = outsider();
-    let inspections = |pid| {
-        [
-            format!("cat /proc/{pid}/environ > /dev/null"),
-            format!("readlink /proc/{pid}/fd/0"),
-            format!("./probe limit {pid}"),
-            format!("true < /proc/{pid}/mem"),
-            format!("./probe trace {pid}"),
-        ]
-    };
-    for pid in [other.id(), std::process::id(), supervisor_of(&shell).cast_unsigned()] {
-        inspections(pid).iter().for_each(|command| assert_denied(&shell, command));
-    }
-    // Yama forbids the last two to everyone.
-    let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(|s| s != "0\n");
-    for command in inspections(other.id()).iter().take(if yama { 3 } else { 5 }) {
-        assert!(world.succeeds_unconfined(command), "{command}");
-    }
-    other.wait().unwrap();
-}
-
-#[test]
-fn signals_stay_inside() {
-    let world = World::with_probe();
-    let shell = world.shell();
-    let supervisor = supervisor_of(&shell).cast_unsigned();
-    let mut other = outsider();
-    let mut targets = vec![std::process::id(), supervisor];
-    if world.succeeds_unconfined("./probe landlock-scopes") {
-        targets.push(other.id());
-    }
-    for pid in targets {
-        for sender in ["kill -0", "./probe signal-thread", "./probe signal-queue"] {
-            assert_contained(&world, &shell, &format!("{sender} {pid}"));
-        }
-        assert_contained(&world, &shell, &format!("./probe signal-pidfd {pid}"));
-    }
-    assert_contained(&world, &shell, &format!("kill -0 -- -{supervisor}"));
-    assert_contained(&world, &shell, "./probe signal-on-io");
-
-    assert_denied(&shell, "kill -9 $PPID");
-    assert_eq!(run(&shell, "kill -9 0").exit, Exit::Signal(libc::SIGKILL));
-    assert_eq!(text(&shell, "echo alive"), "alive\n");
-    other.wait().unwrap();
 }
 
 #[test]

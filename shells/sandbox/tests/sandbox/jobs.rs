@@ -1,6 +1,6 @@
 use flynn_sandbox::{Exit, Job, JobId, JobState, MAX_JOBS, SandboxError};
 
-use crate::fixture::{DAEMON, World, block_on, eventually, exists, is_running};
+use crate::fixture::{DAEMON, NO_EXTRAS, World, block_on, eventually, exists, is_running};
 
 #[test]
 fn a_job_is_listed_read_in_parts_and_ends() {
@@ -9,7 +9,7 @@ fn a_job_is_listed_read_in_parts_and_ends() {
     // The pause falls inside a character.
     let command = r"printf 'a\346\227'; echo $$ > paused
         until [ -e go ]; do sleep 0.01; done; printf '\245b'; exit 4";
-    let id = block_on(shell.start_job(command)).unwrap();
+    let id = block_on(shell.start_job(command, &NO_EXTRAS)).unwrap();
     let running = Job { id: JobId(1), command: command.into(), state: JobState::Running };
     assert_eq!(shell.jobs(), [running]);
 
@@ -26,7 +26,9 @@ fn a_job_is_listed_read_in_parts_and_ends() {
 fn stopping_a_job_kills_its_tree_alone() {
     let world = World::with_probe();
     let shell = world.shell();
-    let start = |name| block_on(shell.start_job(&format!("echo up; {DAEMON} {name}; sleep 300")));
+    let start = |name| {
+        block_on(shell.start_job(&format!("echo up; {DAEMON} {name}; sleep 300"), &NO_EXTRAS))
+    };
     let (first, second) = (start("first").unwrap(), start("second").unwrap());
     let pids = [world.pid("first"), world.pid("second")];
 
@@ -43,7 +45,7 @@ fn stopping_a_job_kills_its_tree_alone() {
 fn stopping_an_ended_job_kills_what_it_left() {
     let world = World::with_probe();
     let shell = world.shell();
-    let id = block_on(shell.start_job(&format!("{DAEMON} daemon"))).unwrap();
+    let id = block_on(shell.start_job(&format!("{DAEMON} daemon"), &NO_EXTRAS)).unwrap();
     let daemon = world.pid("daemon");
     eventually("the job ends", || shell.jobs()[0].state != JobState::Running);
     assert_eq!(block_on(shell.stop_job(id)).unwrap().0, JobState::Ended(Exit::Code(0)));
@@ -62,7 +64,7 @@ fn an_unknown_job_is_none() {
 fn running_and_listed_jobs_are_capped() {
     let world = World::new();
     let shell = world.shell();
-    let start = || block_on(shell.start_job("sleep 300"));
+    let start = || block_on(shell.start_job("sleep 300", &NO_EXTRAS));
     let mut newest = (0..MAX_JOBS).map(|_| start().unwrap()).max().unwrap();
     assert!(matches!(start(), Err(SandboxError::TooManyJobs)));
     for _ in 0..70 {

@@ -7,7 +7,12 @@
 mod commands;
 mod containment;
 mod fixture;
+mod grants;
 mod host;
 mod jobs;
+mod limits;
+mod network;
 mod output;
 mod policy;
+mod usability;
+mod variants;

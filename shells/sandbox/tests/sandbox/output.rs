@@ -1,9 +1,9 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use flynn_sandbox::{Exit, Output};
+use flynn_sandbox::{Exit, Output, TempFolder};
 
-use crate::fixture::{World, block_on, run, text};
+use crate::fixture::{NO_EXTRAS, World, block_on, run, text};
 
 const MAX_TEXT: usize = 30_500;
 const MAX_SPILL: u64 = 4 << 20;
@@ -63,12 +63,12 @@ fn endless_output_is_capped_in_the_foreground_and_in_a_job() {
     let world = World::new();
     let shell = world.shell();
     let flood = |name| format!("yes | head -c 9000000; echo $$ > {name}; yes");
-    let job = block_on(shell.start_job(&flood("job"))).unwrap();
+    let job = block_on(shell.start_job(&flood("job"), &NO_EXTRAS)).unwrap();
     let both_flooding = async {
         world.pid_in("job").await;
         world.pid_in("foreground").await;
     };
-    let finished = block_on(shell.run(&flood("foreground"), both_flooding)).unwrap();
+    let finished = block_on(shell.run(&flood("foreground"), &NO_EXTRAS, both_flooding)).unwrap();
     assert_eq!(finished.exit, Exit::Stopped);
     for output in [finished.output, block_on(shell.stop_job(job)).unwrap().1] {
         assert!(output.bytes >= 9_000_000 && output.text.len() < MAX_TEXT);
@@ -83,7 +83,7 @@ fn only_the_latest_spill_files_are_kept() {
     let shell = world.shell();
     let spills: Vec<_> = (0..20).map(|_| run(&shell, "seq 10000").output.spill.unwrap()).collect();
     assert!(!spills[3].exists() && spills[4].exists());
-    assert_eq!(fs::read_dir(world.path("temp")).unwrap().count(), 16);
+    assert_eq!(text(&shell, "ls $TMPDIR | wc -l"), "16\n");
 }
 
 #[test]
@@ -99,7 +99,13 @@ fn a_spill_never_follows_a_planted_link() {
 fn output_is_still_cut_when_it_cannot_be_spilled() {
     let world = World::new();
     let shell = world.shell();
-    fs::remove_dir(world.path("temp")).unwrap();
-    let output = run(&shell, "seq 10000").output;
+    let command = "echo $$ > ready; until [ -e go ]; do sleep 0.01; done; seq 10000";
+    let remove_temp = async {
+        world.pid_in("ready").await;
+        TempFolder::open(&world.path("temp")).unwrap().discard();
+        world.write("work/go", "");
+        std::future::pending().await
+    };
+    let output = block_on(shell.run(command, &NO_EXTRAS, remove_temp)).unwrap().output;
     assert!(output.text.contains(" bytes omitted]") && output.spill.is_none());
 }
