@@ -108,7 +108,7 @@ impl Plan {
     }
 
     /// Whether `path` is in a writable tree, before anything is taken out of those.
-    pub(crate) fn is_in_writable(&self, path: &Path) -> bool {
+    pub fn is_in_writable(&self, path: &Path) -> bool {
         self.writable.iter().any(|root| path.starts_with(root))
     }
 

@@ -6,7 +6,7 @@ use std::{fs, future};
 
 use flynn_sandbox::{Exit, Extras, Policy, Refusal, SandboxError, Shell, Tier, Veil};
 
-use crate::fixture::{NO_EXTRAS, World, block_on, run, run_with, text, text_with, tier};
+use crate::fixture::{NO_EXTRAS, World, block_on, run, run_with, skip, text, text_with, tier};
 
 fn readable(path: PathBuf) -> Extras {
     Extras { readable: vec![path], ..Extras::default() }
@@ -199,4 +199,33 @@ fn a_link_planted_among_the_sandboxs_own_files_is_not_followed() {
         assert!(Shell::new(world.policy()).is_err());
         assert_eq!(fs::read_dir(world.path("home")).unwrap().count(), 2);
     }
+}
+
+#[test]
+fn a_secret_replaced_while_a_command_runs_stays_hidden() {
+    // Under /tmp only the mask hides it, and that goes with the old file.
+    let Ok(folder) = tempfile::tempdir_in("/var/tmp") else {
+        return skip("/var/tmp cannot be used");
+    };
+    let world = World::within(folder.path());
+    world.write("home/.netrc", "old");
+    let shell = world.shell();
+    let replace = async {
+        world.pid_in("ready").await;
+        world.write("new", "secret");
+        fs::rename(world.path("new"), world.path("home/.netrc")).unwrap();
+        world.write("work/go", "");
+        future::pending().await
+    };
+    let command = "echo $$ > ready; until [ -e go ]; do sleep 0.01; done; cat ../home/.netrc";
+    assert_eq!(block_on(shell.run(command, &NO_EXTRAS, replace)).unwrap().exit, Exit::Code(1));
+}
+
+#[test]
+fn granting_all_of_tmp_shows_the_hosts() {
+    let (world, apart) = (World::new(), World::within("/tmp".as_ref()));
+    let shell = Shell::new(Policy { hidden: Vec::new(), ..world.policy() }).unwrap();
+    let command = format!("touch here {}", apart.path("new").display());
+    text_with(&shell, &command, &writable("/tmp".into()));
+    assert!(apart.path("new").exists());
 }

@@ -193,3 +193,18 @@ fn where_the_broker_cannot_run_there_are_no_sockets() {
     }
     assert_passes(start_host(&World::with_probe(), "exec ./probe without getfd"));
 }
+
+#[test]
+fn unconfined_commands_are_still_scrubbed_and_cleaned_up() {
+    if let Some(root) = host_root() {
+        let shell =
+            Shell::new(Policy { tier: Some(Tier::Unconfined), ..policy_at(&root) }).unwrap();
+        assert_eq!(text(&shell, "cat ~/.ssh/key; echo $PROVIDER_API_KEY"), "secret\n");
+        assert_eq!(shell.refusal(&root.join("home/.ssh/key"), &NO_EXTRAS), None);
+        text(&shell, &format!("{DAEMON} stray"));
+        return;
+    }
+    let world = World::with_probe();
+    assert_passes(start_host(&world, "PROVIDER_API_KEY=planted exec"));
+    assert_eq!(world.processes(), []);
+}

@@ -13,8 +13,16 @@ use crate::fixture::{ALL_TIERS, TIER, skip, tier};
 
 const NOBODY: u32 = 65534;
 
-/// The rest needs the toolchain, which may be out of that user's reach.
-const FOR_NOBODY: [&str; 4] = ["containment::", "grants::", "limits::", "network::"];
+/// What depends on the user, but for cargo, which may be out of that user's reach.
+const FOR_NOBODY: [&str; 7] = [
+    "containment::",
+    "grants::",
+    "limits::",
+    "network::",
+    "usability::a_",
+    "usability::git",
+    "usability::python",
+];
 
 fn assert_passes(mut tests: Command, tier: Tier) {
     tests.args(["--skip", "variants::"]).env(TIER, tier.name()).stderr(Stdio::inherit());
