@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use flynn_agent::Config;
-use flynn_core::{Assessment, Capability, Event, Outcome, Place, Record, Settings};
+use flynn_core::{Assessment, Capability, Event, Outcome, Place, Record, Rules, Settings};
 use flynn_driver::{Log, RunId};
 use flynn_replay::Timeline;
 
@@ -103,10 +103,15 @@ impl Goldens {
         scrubber: &Scrubber,
     ) -> Result<Fixture, Error> {
         let first = flynn_replay::state_at(records, 1);
-        let (settings, model) = (first.settings(), &first.settings().model);
+        let (mut settings, model) = (Settings::clone(first.settings()), &first.settings().model);
+        let Rules { allow, ask, deny, approved } = &mut settings.rules;
+        for rule in [allow, ask, deny, approved].into_iter().flat_map(|list| &mut list.0) {
+            *rule = rule.with_path(|path| scrubber.text(path));
+        }
+        settings.place.workspace = PROJECT.into();
         let under = |config: &Config| Ok::<_, Error>(self.rehearse(config, model)?.settings);
         let (usual, today) = (under(&Config::default())?, under(self.agent.config())?);
-        let flags = Terms::between(&today, settings);
+        let flags = Terms::between(&today, &settings);
         let mut fixture = Fixture {
             version: VERSION,
             goal: first.objective().into(),
@@ -142,8 +147,10 @@ impl Goldens {
                 match rehearsal.assess(&call.tool_use()) {
                     Assessment::Invalid(_) => (call.invalid, call.reaches) = (None, None),
                     Assessment::Valid(today) => {
-                        call.reaches
-                            .take_if(|it| it.needs == today.needs && it.needs.iter().all(is_own));
+                        call.reaches.take_if(|it| {
+                            (&it.needs, &it.requests) == (&today.needs, &today.requests)
+                                && it.needs.iter().chain(&it.requests).all(is_own)
+                        });
                     }
                 }
             }

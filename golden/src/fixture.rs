@@ -108,6 +108,8 @@ pub(crate) struct Call {
 pub(crate) struct Reach {
     pub subject: String,
     pub needs: Vec<Capability>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requests: Vec<Capability>,
 }
 
 /// Only the shape of an output is kept. No decision reads its words, and they are where secrets are.
@@ -240,10 +242,8 @@ impl Call {
         self.invalid = self.invalid.as_deref().map(words);
         if let Some(reach) = &mut self.reaches {
             reach.subject = words(&reach.subject);
-            for need in &mut reach.needs {
-                if let Capability::Read(path) | Capability::Write(path) = need {
-                    *path = words(path);
-                }
+            for need in reach.needs.iter_mut().chain(&mut reach.requests) {
+                *need = need.with_path(words);
             }
         }
         // Escapes would hide a path or a secret, and what is put in may need them.

@@ -1,12 +1,13 @@
 //! The library's front door, and how a golden's settings meet today's.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use flynn_agent::{Agent, Config, Rehearsal};
-use flynn_core::{ModelSpec, Place, Record, Settings};
+use flynn_agent::{Agent, Config, Rehearsal, real_folder};
+use flynn_core::{Capability, ModelSpec, Place, Record, Settings};
 
 use crate::folder::Folder;
+use crate::scrub::Paths;
 use crate::wording::Wording;
 use crate::{Error, Fixture, places, play};
 
@@ -108,10 +109,31 @@ impl Goldens {
         if config.model.is_none() && config.price.or(model.price).is_none() {
             config.max_cost = None;
         }
+        let rules = [&mut config.allow, &mut config.ask, &mut config.deny].into_iter().flatten();
+        for rule in rules.filter(|rule| rule.path().is_some()) {
+            *rule = self.with_stand_ins(rule)?;
+        }
         let place = Place { snapshots: config.snapshots.unwrap_or(true), ..places::nowhere() };
         let mut rehearsal = self.agent.configured(config).rehearse(model.clone(), place)?;
         self.policy.iter().for_each(|policy| policy(&mut rehearsal.settings));
         Ok(rehearsal)
+    }
+
+    /// A rule of today's, about the places that a recording names.
+    fn with_stand_ins(&self, rule: &Capability) -> Result<Capability, Error> {
+        let here = [Place { workspace: real_folder(&self.project())?, ..Place::default() }];
+        let paths = Paths::new(places::stand_ins(&here, &[]))?;
+        // Joined by name alone, since what is on today's disk must not matter.
+        let join = |mut folder: PathBuf, name: Component<'_>| {
+            match name {
+                Component::ParentDir => _ = folder.pop(),
+                name => folder.push(name),
+            }
+            folder
+        };
+        let whole =
+            |path: &str| Path::new(path).components().fold(here[0].workspace.clone().into(), join);
+        Ok(rule.with_path(|path| paths.text(&whole(path).to_string_lossy())))
     }
 
     pub(crate) fn project(&self) -> PathBuf {

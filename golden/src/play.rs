@@ -230,7 +230,8 @@ impl Player<'_> {
         match (self.rehearsal.assess(&call.tool_use()), &call.invalid, call.reaches.clone()) {
             (_, Some(why), _) => Assessment::Invalid(why.as_str().into()),
             (Assessment::Valid(mut intent), _, Some(reach)) => {
-                (intent.subject, intent.needs) = (reach.subject, reach.needs);
+                (intent.subject, intent.needs, intent.requests) =
+                    (reach.subject, reach.needs, reach.requests);
                 Assessment::Valid(intent)
             }
             (today, ..) => today,

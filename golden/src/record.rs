@@ -109,9 +109,10 @@ impl Recorder {
         let calls = tool_uses(parts).enumerate().map(|(index, call)| {
             self.calls += 1;
             let (invalid, reaches) = match judged.get(index).cloned() {
-                Some(Assessment::Valid(it)) => {
-                    (None, Some(Reach { subject: it.subject, needs: it.needs }))
-                }
+                Some(Assessment::Valid(it)) => (
+                    None,
+                    Some(Reach { subject: it.subject, needs: it.needs, requests: it.requests }),
+                ),
                 Some(Assessment::Invalid(why)) => (Some(why.to_string()), None),
                 None => (None, None),
             };

@@ -204,7 +204,7 @@ impl Project {
         let mut ignored =
             Ignored(never.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect());
         let (usual, bounds, ms) =
-            (Limits::default(), (0u64, 0u32) /* USUAL */, Duration::from_millis);
+            (Limits::default(), flynn_sandbox::Limits::default(), Duration::from_millis);
         let is_offered =
             |name: &String| user.tools.as_ref().is_none_or(|names| names.contains(name));
         let config = Config {
@@ -232,12 +232,12 @@ impl Project {
             max_memory: ignored.above(
                 "max_memory",
                 max_memory,
-                user.max_memory.unwrap_or(bounds.0),
+                user.max_memory.unwrap_or(bounds.most_memory()),
             ),
             max_processes: ignored.above(
                 "max_processes",
                 max_processes,
-                user.max_processes.unwrap_or(bounds.1),
+                user.max_processes.unwrap_or(bounds.most_processes()),
             ),
             retries: ignored.above("retries", retries, user.retries.unwrap_or(usual.retries)),
             check_retries: ignored.above(

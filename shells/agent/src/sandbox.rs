@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use flynn_core::{Capability, Containment, Rules};
 use flynn_net::{Exposure, HostRule, Hosts, Lease, Listener, Proxy, Why};
-use flynn_sandbox::{Extras, Finished, JobId, Policy, Refusal, SandboxError, Shell, Tier};
+use flynn_sandbox::{Detour, Extras, Finished, JobId, Policy, Refusal, SandboxError, Shell, Tier};
 
 use crate::{Error, resolve_rule, rules};
 
@@ -88,6 +88,12 @@ impl Sandbox {
         let serve =
             |(listener, lease)| Proxy::serve(listener, hosts(rules, &[])).map(|it| (it, lease));
         let proxy = listener.map(serve).transpose().map_err(Error::host)?;
+        if let Some((proxy, _)) = &proxy {
+            shell.set_detour(Detour {
+                port: proxy.address().port(),
+                open: Box::new(proxy.opener()),
+            });
+        }
         Ok(Self { shell, bounds, proxy, rules: Mutex::new(rules.clone()) })
     }
 
@@ -232,8 +238,13 @@ fn hosts(rules: &Rules, once: &[Capability]) -> Hosts {
         _ => None,
     };
     Hosts {
-        allow: rules.given().chain(once).filter_map(parse).collect(),
-        deny: rules.deny.0.iter().filter_map(parse).collect(),
+        allow: rules
+            .given()
+            .chain(once)
+            .filter_map(parse)
+            .flat_map(HostRule::with_aliases)
+            .collect(),
+        deny: rules.deny.0.iter().filter_map(parse).flat_map(HostRule::with_aliases).collect(),
     }
 }
 

@@ -31,15 +31,17 @@ pub fn describe(agent: &Agent, mission: &Mission) -> String {
         + &rows("if it lasts", saves(mission, question))
 }
 
-pub fn to_json(agent: &Agent, mission: &Mission) -> Value {
-    mission.pending_approval().map_or(Value::Null, |(request, question, call)| {
-        json!({
+/// The same as a field of a result.
+pub fn to_json(agent: &Agent, mission: &Mission) -> Option<(&'static str, Value)> {
+    mission.pending_approval().map(|(request, question, call)| {
+        let fields = json!({
             "request": request,
             "tool": call.name,
             "shows": agent.preview(mission.settings(), call),
             "because": Vec::from_iter(question.concerns.iter().map(Concern::to_string)),
             "saves": saves(mission, question),
-        })
+        });
+        ("approval", fields)
     })
 }
 

@@ -135,10 +135,11 @@ pub fn status(
         .unwrap_or_default();
     if json {
         let status = json::status(run, name(state), row.label.as_deref(), reason, &mission);
-        json::print_last(&status.and([
-            ("left_out", travel::noted_json(&omitted)),
-            ("approval", approval::to_json(&agent, &mission)),
-        ]))?;
+        json::print_last(
+            &status
+                .and([("left_out", travel::noted_json(&omitted))])
+                .and(approval::to_json(&agent, &mission)),
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     let settings = mission.settings();

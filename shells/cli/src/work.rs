@@ -134,7 +134,7 @@ pub fn drive(
     let diff = is_dry.then(|| travel::shown_diff(store, id)).transpose()?;
     if json {
         let result = json::result(id, status.name(), &reason, &mission)
-            .and([("approval", approval::to_json(agent, &mission))]);
+            .and(approval::to_json(agent, &mission));
         json::print_last(&result.and(diff.map(|diff| ("diff", diff.into()))))?;
     } else {
         let answer = mission.answer().trim();

@@ -65,6 +65,14 @@ impl HostRule {
 }
 
 impl HostRule {
+    /// Itself, or for a name of this machine, each of its names.
+    pub fn with_aliases(self) -> Vec<Self> {
+        let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
+        let names = ["localhost", "127.0.0.1", "[::1]"].into_iter();
+        let aliases = Vec::from_iter(names.filter_map(|name| format!("{name}{port}").parse().ok()));
+        if aliases.contains(&self) { aliases } else { vec![self] }
+    }
+
     /// Whether it names a link-local or metadata address, which nobody should be prompted to grant.
     pub fn is_perilous(&self) -> bool {
         self.address().is_some_and(|address| crate::AddressKind::of(address).needs_literal())

@@ -24,7 +24,7 @@ pub use error::SandboxError;
 pub use linux::{Shell, probe};
 pub use outcome::{Exceeded, Exit, Finished, Job, JobId, JobState, Output};
 pub use plan::{Plan, Refusal};
-pub use policy::{Extras, Limits, Policy, Veil};
+pub use policy::{Detour, Extras, Limits, Policy, Veil};
 pub use temp::TempFolder;
 pub use tier::{Probe, Tier};
 #[cfg(not(target_os = "linux"))]

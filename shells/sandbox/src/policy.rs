@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::net::{SocketAddr, TcpStream};
 use std::path::{self, Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -46,6 +47,25 @@ pub struct Limits {
     pub processes: Option<u32>,
 }
 
+impl Limits {
+    /// The limit on memory that holds.
+    pub fn most_memory(self) -> u64 {
+        #[cfg(target_os = "linux")]
+        let machine = {
+            let machine = rustix::system::sysinfo();
+            machine.totalram as u64 * u64::from(machine.mem_unit)
+        };
+        #[cfg(not(target_os = "linux"))]
+        let machine = u64::MAX;
+        self.memory.unwrap_or(machine / 4 * 3)
+    }
+
+    /// The limit on processes that holds.
+    pub fn most_processes(self) -> u32 {
+        self.processes.unwrap_or(4096)
+    }
+}
+
 /// What one command, and all that it starts, gets beyond the policy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
@@ -56,6 +76,16 @@ pub struct Extras {
     /// Variables that it sees, in place of any of the same name.
     pub env: Vec<(String, String)>,
 }
+
+/// How a command's connection to a server on the host's loopback is put before the proxy.
+pub struct Detour {
+    /// Where commands reach the proxy, on 127.0.0.1.
+    pub port: u16,
+    /// Asks the proxy, on a connection to it, for a tunnel to that server.
+    pub open: Box<Open>,
+}
+
+type Open = dyn Fn(&TcpStream, SocketAddr) -> io::Result<()> + Send + Sync;
 
 /// A folder that is hidden, but for some things in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -40,7 +40,7 @@ impl Tool for Bash {
                 "command": {"type": "string"},
                 "timeout": {"type": "number", "description": "Seconds, for a slow command"},
                 "background": {"type": "boolean", "description": "Start it as a job and return at once"},
-                "allow": {"type": "array", "items": {"type": "string"}, "description": "Asks the user for access that the sandbox denied: host:NAME, read:PATH or write:PATH"},
+                "allow": {"type": "array", "items": {"type": "string"}, "description": "Asks the user for access that the sandbox denied: host:NAME, read:PATH or write:PATH (a new path is made as a folder)"},
             },
             "required": ["command"],
         });

@@ -27,7 +27,7 @@ fn asking(command: &str, allow: &str) -> Turn {
     Turn::call("bash", json!({"command": command, "allow": [allow]}))
 }
 
-/// A web server of the test's own, and a command that fetches from it through the proxy with only bash.
+/// A web server of the test's own, and a command that fetches from it.
 fn server() -> (String, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -37,10 +37,8 @@ fn server() -> (String, String) {
             _ = stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 6\r\n\r\nserved");
         }
     });
-    let fetch = format!(
-        r#"p=${{http_proxy#*//}}; p=${{p%/}}; exec 3<>/dev/tcp/127.0.0.1/${{p##*:}}
-        printf 'GET http://{address}/ HTTP/1.1\r\nhost: {address}\r\nconnection: close\r\nproxy-authorization: Basic %s\r\n\r\n' "$(printf %s "${{p%@*}}" | base64 -w0)" >&3; cat <&3"#
-    );
+    let fetch =
+        format!("exec 3<>/dev/tcp/{} && echo GET >&3 && cat <&3", address.replace(':', "/"));
     (address, fetch)
 }
 
@@ -50,14 +48,14 @@ fn a_denied_host_is_named_and_can_be_given_once_for_the_run_or_for_the_project()
         let (address, fetch) = server();
         let (plain, rule) = (bash(&fetch), format!("host:{address}"));
         let ask = asking(&fetch, &rule);
-        let direct = bash(&format!("cat < /dev/tcp/{}", address.replace(':', "/")));
+        let another = bash(&server().1);
         let scene = Scene::script([
             plain.clone(),
             ask.clone(),
             plain.clone(),
             ask,
             plain.clone(),
-            direct,
+            another,
             done(),
             plain.clone(),
             done(),

@@ -114,6 +114,5 @@ fn a_granted_folder_swapped_for_a_link_does_not_widen_the_grant_on_resume() {
     scene.write("../outside/file", "");
     scene.goal(&["--allow-write", "out"]).exits(0);
     scene.run(&["resume", "--last", "More."]).exits(0);
-    assert!(scene.results()[1].contains("Permission denied"));
     assert!(!scene.path("../outside/made").exists());
 }

@@ -66,7 +66,7 @@ fn the_whole_story_is_told_in_order_on_stdout() {
         "host:recording",
         "refused:",
         "\nverified:",
-        "Permission",
+        "../installed/leap.sh:",
         "$ flynn spine verify --last\nverified:",
         "NOT VERIFIED: record.root_mismatch",
         "$ flynn fork",

@@ -113,7 +113,7 @@ fn json_is_every_event_in_order_and_then_the_result() {
         .concat()
     );
     assert!((1..).zip(&lines).all(|(seq, line)| line["seq"] == seq));
-    assert_eq!(lines[4]["containment"], "basic");
+    assert_eq!(lines[4]["containment"], crate::authority::tiers()[0]);
 
     let expected = json!({"type": "result", "run": lines[0]["run"], "status": "unverified", "answer": "Done.", "tokens": 3300, "cost_usd": 0.006});
     expected

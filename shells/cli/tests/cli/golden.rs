@@ -140,12 +140,12 @@ fn todays_config_flags_and_policy_decide_and_a_run_s_own_flags_stay() {
     scene.golden(&["check", "--max-turns", "5"]).exits(0);
 
     scene.config("");
-    scene.write("policy.toml", "ask = [\"execute\"]\n");
+    scene.write("policy.toml", "ask = [\"tier:exec\"]\n");
     scene
         .golden(&["check", "own", "--policy", "policy.toml"])
         .exits(1)
         .prints("+ ask the user about #1 bash");
-    scene.write("policy.toml", "ask = [{ tool = \"bsh\" }]\n");
+    scene.write("policy.toml", "ask = [\"tool:bsh\"]\n");
     scene.golden(&["check", "--policy", "policy.toml"]).exits(2).says("no tool `bsh`");
     scene.golden(&["check", "--tools", "bsh"]).exits(2).says("no tool `bsh`");
 }
@@ -357,4 +357,19 @@ fn a_fresh_golden_passes_live_and_holds_no_other() {
         .prints("another check than was recorded");
     scene.replace("goldens/one.toml", "+++ fixed", "+++ other");
     scene.golden(&["check", "--live-tools"]).exits(1).prints("other files");
+}
+
+#[test]
+fn the_project_s_own_rules_are_checked_and_taking_one_away_shows() {
+    let read = Turn::call("read", json!({"path": "../docs/a"}));
+    let scene = project([read].into_iter().chain(fixing()));
+    scene.write("../docs/a", "");
+    let rules = "allow = ['command:echo', 'command:>>', 'read:../docs']";
+    scene.write(".flynn/config.toml", format!("autonomy = 'ask'\n{rules}\n"));
+    scene.run(&["trust"]).exits(0);
+    assert_eq!(scene.record("fix", &CHECK)["differs"], false);
+    scene.run(&["trust", "--revoke"]).exits(0);
+    scene.golden(&["check"]).exits(0);
+    scene.write(".flynn/config.toml", "autonomy = 'ask'\n");
+    scene.golden(&["check"]).exits(1).prints("+ refuse #1 read: /__above1__/docs/a");
 }

@@ -20,6 +20,7 @@ mod golden;
 mod keys;
 mod local_model;
 mod missions;
+mod ordinary_work;
 mod pty;
 mod random_edits;
 mod replay;

@@ -1,7 +1,7 @@
 //! The runs that this project's goldens are recorded from. Each must play as it went.
 //! `FLYNN_RECORD=NAME,NAME` (or `all`) records them again, into `golden/missions`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flynn_fake::Turn;
 use rustix::process::Signal;
@@ -54,6 +54,14 @@ fn keep(scene: &Scene, run: &Ran, name: &str) {
     let added = golden(&["add", &run.id(), "--name", name, "--replace", "--files", "whole"]);
     assert_eq!(added["differs"], false);
     assert_eq!(golden(&["check", name])["goldens"][0]["verdict"], "passed");
+}
+
+/// Waits for a command to say that it has started, and gives its temp folder.
+fn started(scene: &Scene) -> PathBuf {
+    let temps = || std::fs::read_dir(scene.root.join("tmp")).unwrap().flatten().map(|it| it.path());
+    let find = || temps().find(|temp| temp.join("started").exists());
+    eventually("it started", || find().is_some());
+    find().unwrap()
 }
 
 /// Runs the turns to the exit code.
@@ -122,8 +130,7 @@ fn stops() {
     for (name, how) in [("cancel", Signal::INT), ("crash", Signal::KILL)] {
         let scene = project([bash(": > $TMPDIR/started; sleep 60"), fix(), done()]);
         let child = scene.spawn(&[&["goal", "Make the test pass."], &CHECK[..]].concat());
-        let temps = || std::fs::read_dir(scene.root.join("tmp")).unwrap().flatten();
-        eventually("it started", || temps().any(|temp| temp.path().join("started").exists()));
+        started(&scene);
         signal(&child, how);
         Ran::wait(child);
         keep(&scene, &scene.run(&["resume", "--last", "--json"]).exits(0), name);
@@ -151,4 +158,42 @@ fn time_travel() {
     scene.write("NOTES", "Sums only.\n");
     scene.run(&["resume", &run.id(), "Add them."]).exits(0);
     keep(&scene, &run, "undo-and-resume");
+}
+
+#[test]
+fn approvals() {
+    let scene = project([fix(), bash("sh test.sh"), bash("sh test.sh"), bash("git push"), done()]);
+    let run = fix_it(&scene, &["--autonomy", "edit"]).exits(5);
+    scene.run(&["approve", &run.id(), "--for", "run"]).exits(5);
+    scene.run(&["deny", &run.id()]).exits(0);
+    keep(&scene, &run, "approvals");
+
+    let asking = json!({"command": ": > ../shared/a", "allow": ["write:../shared"]});
+    let scene = project([bash(": > ../shared/a"), Turn::call("bash", asking), done()]);
+    scene.write("../shared/kept", "");
+    let run = fix_it(&scene, &[]).exits(5);
+    scene.run(&["approve", &run.id()]).exits(0);
+    keep(&scene, &run, "grant-once");
+
+    let turns = [bash("ls | head -1"), bash("ls && rm add.sh"), bash("git -C . stash"), done()];
+    let rules = ["--allow", "command:ls", "--allow", "command:head", "--deny", "command:git stash"];
+    mission(
+        "rules",
+        turns,
+        &[&rules[..], &["--autonomy", "ask", "--on-approval", "deny"]].concat(),
+        0,
+    );
+}
+
+#[test]
+fn steering() {
+    let wait =
+        json!({"command": ": > $TMPDIR/started; until [ -e $TMPDIR/go ]; do sleep 0.01; done"});
+    let scene =
+        project([Turn::calls([("bash", wait), ("bash", json!({"command": "rm add.sh"}))]), done()]);
+    let child = scene.spawn(&["goal", "Make the test pass.", "--json"]);
+    let temp = started(&scene);
+    scene.run(&["steer", "--last", "Keep add.sh."]).exits(0);
+    std::fs::write(temp.join("go"), "").unwrap();
+    keep(&scene, &Ran::wait(child).exits(0), "steer");
 }

@@ -119,10 +119,7 @@ fn other_settings_show_where_the_run_would_have_been_stopped_or_asked() {
     starts(&["--autonomy", "read-only"], &["would have refused write: src/a"]);
     starts(&["--tools", "ls,write"], &["would have refused bash"]);
 
-    scene.write(
-        "../policy.toml",
-        "\u{feff}allow = [{ write = '.' }]\r\nask = [{ tool = 'write' }]\r\n",
-    );
+    scene.write("../policy.toml", "\u{feff}deny = ['tier:exec']\r\nask = ['tool:write']\r\n");
     starts(
         &["--policy", "../policy.toml"],
         &["would have asked about write", "would have refused bash"],

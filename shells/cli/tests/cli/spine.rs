@@ -138,9 +138,8 @@ fn an_export_overwrites_neither_the_store_nor_what_stdout_appends_to() {
 fn a_changed_event_is_named() {
     let (scene, _) = private_run();
     let mut record = export(&scene, "record", &[]);
-    let at = record.windows(5).position(|window| window == b"basic").unwrap();
-    let later = at + 5 + record[at + 5..].windows(5).position(|window| window == b"basic").unwrap();
-    record[later] = b'B';
+    let at = record.windows(7).position(|window| window == b"execute").unwrap();
+    record[at] = b'E';
     scene.write("record", record);
     let report = verify(&scene, "record", &key(&scene)).exits(1).json();
     assert_eq!(

@@ -3,6 +3,7 @@
 mod connection;
 mod forward;
 mod idle;
+mod opener;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

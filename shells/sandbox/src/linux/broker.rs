@@ -3,26 +3,26 @@
 //! It never lets a call go on after checking it, since the caller could then swap the socket or
 //! the address. It copies both and makes the call itself.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{fs, io, thread};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{AtFlags, Mode, OFlags, ResolveFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{self, AddressFamily, SocketAddrUnix, sockopt};
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketType, sockopt};
 use rustix::process::{self, PidfdFlags, PidfdGetfdFlags};
 use rustix::thread::CapabilitySet;
 
 use super::diag::{self, field};
 use super::notify::{self, Call};
-use super::{could_not, lock};
-use crate::{SandboxError, Tier};
+use super::{could_not, detour, lock};
+use crate::{Detour, SandboxError, Tier};
 
 /// How many connects may be under way, each on a thread of the host's. More fail with `EAGAIN`.
 const MAX_CONNECTS: usize = 256;
@@ -40,6 +40,9 @@ struct Servers {
     /// The cookies of listening sockets.
     tcp: Mutex<VecDeque<u64>>,
     proxies: Mutex<Vec<u64>>,
+    /// On a network of their own, the ports that commands have listened at.
+    ports: Mutex<BTreeSet<u16>>,
+    detour: OnceLock<Detour>,
     /// Socket files, held open so that their inode numbers pass to no other file.
     unix: Mutex<VecDeque<OwnedFd>>,
 }
@@ -68,11 +71,17 @@ impl Broker {
             own_network: tier == Tier::Full,
             tcp: Mutex::default(),
             proxies: Mutex::default(),
+            ports: Mutex::default(),
+            detour: OnceLock::new(),
             unix: Mutex::default(),
         });
         let broker = Self(servers.clone());
         spawn(move || serve(&Arc::new(queue), &servers))?;
         Ok(broker)
+    }
+
+    pub fn set_detour(&self, detour: Detour) {
+        _ = self.0.detour.set(detour);
     }
 
     /// Counts what listens at this port of 127.0.0.1 now as one of the run's servers.
@@ -134,7 +143,10 @@ impl Servers {
             notify::tie_to_loopback(&socket)?;
             remember(&mut lock(&self.tcp), sockopt::socket_cookie(&socket)?, MAX_TCP_SERVERS);
         }
-        Ok(net::listen(&socket, call.arguments[1] as i32)?)
+        net::listen(&socket, call.arguments[1] as i32)?;
+        let address = SocketAddr::try_from(net::getsockname(&socket)?).ok();
+        lock(&self.ports).extend(address.filter(|_| self.own_network).map(|it| it.port()));
+        Ok(())
     }
 
     fn remember_file(&self, file: OwnedFd) {
@@ -158,11 +170,19 @@ impl Servers {
         let (socket, address) = (call.descriptor()?, call.address()?);
         let family = sockopt::socket_domain(&socket)?;
         let name = address.get(2..).unwrap_or_default().split(|&byte| byte == 0).next();
+        if let (Some(detour), Ok(to)) = (self.detour.get(), local_address(&address))
+            && family != AddressFamily::UNIX
+            && sockopt::socket_type(&socket)? == SocketType::STREAM
+            && to.port() != detour.port
+            && self.is_for_the_host(to)
+        {
+            return detour::take(detour, &socket, to);
+        }
         match (family, name.unwrap_or_default()) {
             (AddressFamily::UNIX, path @ [_, ..]) => self.connect_by_path(call, &socket, path),
             _ if self.own_network => notify::connect(&socket, &address),
             (AddressFamily::INET | AddressFamily::INET6, _) => {
-                let port = local_port(&address)?;
+                let port = local_address(&address)?.port();
                 if self.own_listeners(port)? == 0 {
                     return Err(Errno::CONNREFUSED.into());
                 }
@@ -175,6 +195,14 @@ impl Servers {
             }
             _ => Err(Errno::ACCESS.into()),
         }
+    }
+
+    fn is_for_the_host(&self, to: SocketAddr) -> bool {
+        let is_own = match self.own_network {
+            true => lock(&self.ports).contains(&to.port()),
+            false => self.own_listeners(to.port()).is_ok(),
+        };
+        !is_own && detour::has_server(to)
     }
 
     fn connect_by_path(&self, call: &Call, socket: &OwnedFd, path: &[u8]) -> io::Result<()> {
@@ -203,15 +231,19 @@ impl Servers {
     }
 }
 
-/// The port in a socket address, if that is an address on loopback.
-fn local_port(address: &[u8]) -> Result<u16, Errno> {
+/// A socket address, if it is one on loopback.
+fn local_address(address: &[u8]) -> Result<SocketAddr, Errno> {
     let host = match i32::from(u16::from_ne_bytes(field(address, 0)?)) {
         libc::AF_INET => IpAddr::from(field::<4>(address, 4)?),
         libc::AF_INET6 => Ipv6Addr::from(field::<16>(address, 8)?).to_canonical(),
         _ => return Err(Errno::ACCESS),
     };
     let port = u16::from_be_bytes(field(address, 2)?);
-    if host.is_loopback() || host.is_unspecified() { Ok(port) } else { Err(Errno::ACCESS) }
+    match host {
+        _ if host.is_loopback() => Ok((host, port).into()),
+        _ if host.is_unspecified() => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        _ => Err(Errno::ACCESS),
+    }
 }
 
 fn remember<T>(list: &mut VecDeque<T>, item: T, most: usize) {
@@ -263,7 +295,7 @@ mod tests {
     #[test]
     fn only_loopback_addresses_are_local() {
         for host in ["127.0.0.1", "127.9.9.9", "0.0.0.0", "::1", "::", "::ffff:127.0.0.1"] {
-            assert_eq!(local_port(&laid_out(host)), Ok(80), "{host}");
+            assert_eq!(local_address(&laid_out(host)).map(|it| it.port()), Ok(80), "{host}");
         }
         for host in [
             "192.0.2.1",
@@ -273,8 +305,8 @@ mod tests {
             "fe80::1",
             "::127.0.0.1",
         ] {
-            assert_eq!(local_port(&laid_out(host)), Err(Errno::ACCESS), "{host}");
+            assert_eq!(local_address(&laid_out(host)), Err(Errno::ACCESS), "{host}");
         }
-        assert_eq!(local_port(&laid_out("::1")[..20]), Err(Errno::INVAL));
+        assert_eq!(local_address(&laid_out("::1")[..20]), Err(Errno::INVAL));
     }
 }

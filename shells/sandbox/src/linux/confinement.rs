@@ -11,7 +11,7 @@ use super::ids::Ids;
 use super::layout::Layout;
 use super::shim::Shim;
 use super::store::Store;
-use super::{could_not, ruleset, watchdog};
+use super::{could_not, ruleset};
 use crate::{Extras, Plan, Policy, SandboxError, Tier};
 
 pub struct Confinement {
@@ -55,7 +55,7 @@ impl Confinement {
                 .map_err(could_not("keep its files in the temp folder"))?;
             let layout = Layout::new(&plan, store);
             usual.mounts = layout.for_command(&plan);
-            let mounts = layout.for_run(&plan, watchdog::memory_limit(policy.limits));
+            let mounts = layout.for_run(&plan, policy.limits.most_memory());
             full = Some(Full { ids, mounts, layout });
         }
         Ok(Self { plan, usual: Arc::new(usual), full, _shim: shim })

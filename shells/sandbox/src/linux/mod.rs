@@ -14,6 +14,7 @@ mod broker;
 mod capture;
 mod commands;
 mod confinement;
+mod detour;
 mod diag;
 mod filter;
 mod ids;

@@ -31,6 +31,7 @@ const LAST_WORDS: Duration = Duration::from_millis(50);
 pub struct Shell {
     /// First, so that every process has ended before the rest is cleared away.
     pump: Pump,
+    supervisor: i32,
     broker: Option<Broker>,
     confinement: Confinement,
     policy: Policy,
@@ -77,12 +78,21 @@ impl Shell {
             identity(&plan.workspace).map_err(|error| unusable(&plan.workspace, error))?;
         let scratch = Scratch::open(&plan.temp).map_err(|error| unusable(&plan.temp, error))?;
         let (link, [queue, listener]) = supervisor::start(&confinement, mode)?;
+        let supervisor = link.pid.as_raw_pid();
         let no_thread = could_not("start its threads");
         let pump = Pump::start(link, scratch, policy.limits).map_err(&no_thread)?;
         let broker = queue.map(|queue| Broker::start(queue, plan.tier));
         let broker = broker.transpose().map_err(no_thread)?;
         let proxy_listener = Mutex::new(listener.map(TcpListener::from));
-        Ok(Self { pump, broker, confinement, policy, workspace_identity, proxy_listener })
+        Ok(Self {
+            pump,
+            supervisor,
+            broker,
+            confinement,
+            policy,
+            workspace_identity,
+            proxy_listener,
+        })
     }
 
     /// The tier in use.
@@ -104,6 +114,13 @@ impl Shell {
     pub fn allow_proxy(&self, port: u16) {
         if let Some(broker) = &self.broker {
             broker.allow(port);
+        }
+    }
+
+    /// Lets the proxy decide on connections to the host's own servers, which are otherwise refused.
+    pub fn set_detour(&self, detour: crate::Detour) {
+        if let Some(broker) = &self.broker {
+            broker.set_detour(detour);
         }
     }
 
@@ -172,9 +189,9 @@ impl Shell {
         self.pump.commands().jobs()
     }
 
-    /// Whether a job is running, or something that a command left behind still holds its output.
+    /// Whether a job is running, or anything that a command left behind.
     pub fn has_background(&self) -> bool {
-        self.pump.commands().any_alive()
+        self.pump.commands().any_alive() || !super::watchdog::children(self.supervisor).is_empty()
     }
 
     /// A job's state and its output since the last read, or `None` if there is no such job.

@@ -15,18 +15,9 @@ use super::sys;
 use super::wire::Serial;
 use crate::{Exceeded, Limits};
 
-const DEFAULT_PROCESSES: u32 = 4096;
-
 /// The pause between looks, which grows with the run so that looking stays cheap.
 const PAUSE: Duration = Duration::from_millis(50);
 const PAUSE_PER_PROCESS: Duration = Duration::from_micros(200);
-
-pub fn memory_limit(limits: Limits) -> u64 {
-    limits.memory.unwrap_or_else(|| {
-        let machine = rustix::system::sysinfo();
-        machine.totalram as u64 * u64::from(machine.mem_unit) / 4 * 3
-    })
-}
 
 /// Dropping it ends its thread.
 pub struct Watchdog(Option<(Sender<()>, JoinHandle<()>)>);
@@ -40,8 +31,8 @@ impl Watchdog {
     ) -> io::Result<Self> {
         let (alive, dropped) = mpsc::channel();
         let thread = thread::Builder::new().name("flynn-limits".into()).spawn(move || {
-            let memory = memory_limit(limits);
-            let most = limits.processes.unwrap_or(DEFAULT_PROCESSES);
+            let memory = limits.most_memory();
+            let most = limits.most_processes();
             let mut pause = PAUSE;
             while dropped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let processes = census(supervisor.as_raw_pid(), most as usize);
@@ -88,7 +79,7 @@ fn owner(pid: i32) -> Option<Serial> {
     (mark >> Serial::BITS != 0).then_some(mark as Serial)
 }
 
-fn children(pid: i32) -> Vec<i32> {
+pub fn children(pid: i32) -> Vec<i32> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
