@@ -44,6 +44,6 @@ chaos-disk rounds="4":
 local-model url="http://127.0.0.1:8080/v1":
     FLYNN_TEST_BASE_URL={{url}} cargo test -p flynn --test cli local_model -- --ignored --nocapture
 
-# Fuzz one of step, stream, tool_arguments, config, entry, golden and record
+# Fuzz one of step, stream, tool_arguments, config, command, egress, entry, golden, guard and record
 fuzz target seconds="300":
     cargo fuzz run {{target}} --sanitizer none --codegen-units 16 -- -max_total_time={{seconds}} -timeout=10 -len_control=0

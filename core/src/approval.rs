@@ -80,8 +80,7 @@ impl Rules {
     }
 
     pub(crate) fn extend_grant_to(&self, need: &Capability) -> bool {
-        matches!(need, Capability::Read(_) | Capability::Write(_) | Capability::Host(_))
-            && self.given().any(|rule| rule.covers(need))
+        is_place(need) && self.given().any(|rule| rule.covers(need))
     }
 }
 
@@ -116,7 +115,7 @@ impl Call<'_> {
         rules: impl Iterator<Item = &'r Capability> + Clone,
     ) -> Vec<Option<Capability>> {
         let is_covered = |need: &Capability| rules.clone().any(|rule| rule.covers(need));
-        let (paths, kinds): (Vec<_>, Vec<_>) = self.aspects().partition(|it| it.path().is_some());
+        let (places, kinds): (Vec<_>, Vec<_>) = self.aspects().partition(|it| is_place(it));
         if kinds.into_iter().any(is_covered) {
             Vec::new()
         } else if !self.intent.parts.is_empty() {
@@ -125,8 +124,8 @@ impl Call<'_> {
                 .filter(|part| !rules.clone().any(|rule| rule.covers_part(part)))
                 .map(exact)
                 .collect()
-        } else if !paths.is_empty() {
-            paths.into_iter().filter(|path| !is_covered(path)).cloned().map(Some).collect()
+        } else if !places.is_empty() {
+            places.into_iter().filter(|place| !is_covered(place)).cloned().map(Some).collect()
         } else {
             // A command that has no parts must not stand for every command.
             Vec::from([
@@ -134,6 +133,10 @@ impl Call<'_> {
             ])
         }
     }
+}
+
+fn is_place(need: &Capability) -> bool {
+    matches!(need, Capability::Read(_) | Capability::Write(_) | Capability::Host(_))
 }
 
 /// What a part is cannot be saved unless its words say all of it.

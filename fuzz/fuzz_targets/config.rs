@@ -19,6 +19,8 @@ const CONFIG: &[&str] = &[
     "max_cost = #.#e-#",
     "tools = [$, $]",
     "allow_write = [$]",
+    "deny = [$, 'command:a #']",
+    "max_memory = '#.#G'",
     "connect_timeout = #",
     "tool_timeout = #.#e-#",
     "check_timeout = #e#",
@@ -56,7 +58,7 @@ const CASE: &[&str] = &[
     r#""moves":[{"reply":{"reasoning":true,"end":{"cut":#},"usage":"high","split":#}}]"#,
 ];
 
-const WORDS: &[&str] = &["anthropic", "bash", "/", "~", "a", "..", "1", ",", "$", "\"", "\n", "\\"];
+const WORDS: &[&str] = &["anthropic", "bash", "read:", "host:", "exact:", "'", "/", "~", "a", "..", "1", ",", "$", "\"", "\n", "\\"];
 
 /// Text from nowhere is hardly ever valid, so this starts from fields of the right names.
 #[derive(Arbitrary, Debug)]

@@ -4,10 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
-use super::{Proxy, USER};
+use super::Proxy;
 
 /// Longer than the proxy takes to give up on a connection.
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -23,7 +20,7 @@ impl Proxy {
     pub fn opener(
         &self,
     ) -> impl Fn(&TcpStream, SocketAddr) -> io::Result<()> + Send + Sync + use<> {
-        let credential = STANDARD.encode(format!("{USER}:{}", self.credential));
+        let credential = self.shared.token.clone();
         move |mut stream, to| {
             let request = format!(
                 "CONNECT {to} HTTP/1.1\r\nhost: {to}\r\nproxy-authorization: Basic {credential}\r\n\r\n"
