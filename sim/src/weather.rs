@@ -377,9 +377,11 @@ impl Weather {
         } else {
             (self.below(2), 1)
         };
+        // Low counts look like a truncated context only once the conversation is long.
+        let ramble = if self.faults[Fault::WrongUsage as usize] > 0 { 1_500 } else { 150 };
         Reply {
             reasoning: self.tends(Habit::Reason),
-            words: words as usize * if self.tends(Habit::Ramble) { 150 } else { 1 },
+            words: words as usize * if self.tends(Habit::Ramble) { ramble } else { 1 },
             calls: (0..calls).map(|_| self.call()).collect(),
             call_id: self
                 .tends(Habit::SameIds)
