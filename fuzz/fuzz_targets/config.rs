@@ -58,7 +58,24 @@ const CASE: &[&str] = &[
     r#""moves":[{"reply":{"reasoning":true,"end":{"cut":#},"usage":"high","split":#}}]"#,
 ];
 
-const WORDS: &[&str] = &["anthropic", "bash", "read:", "host:", "exact:", "'", "/", "~", "a", "..", "1", ",", "$", "\"", "\n", "\\"];
+const WORDS: &[&str] = &[
+    "anthropic",
+    "bash",
+    "read:",
+    "host:",
+    "exact:",
+    "'",
+    "/",
+    "~",
+    "a",
+    "..",
+    "1",
+    ",",
+    "$",
+    "\"",
+    "\n",
+    "\\",
+];
 
 /// Text from nowhere is hardly ever valid, so this starts from fields of the right names.
 #[derive(Arbitrary, Debug)]

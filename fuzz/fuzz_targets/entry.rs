@@ -3,7 +3,7 @@
 #![no_main]
 
 use arbitrary::Arbitrary;
-use flynn_core::Record;
+use flynn_core::{Event, Record};
 use flynn_driver::{Blob, Digest, Entry, RunId};
 use flynn_fuzz::{Any, Damage, Harm};
 use sha2::{Digest as _, Sha256};
@@ -12,6 +12,8 @@ use sha2::{Digest as _, Sha256};
 const SPARE_BYTES: usize = 4 << 20;
 /// A stored byte can stand for an element of a list, and a list doubles as it grows.
 const BYTES_PER_STORED_BYTE: usize = 64;
+/// Text of this length or more is stored apart.
+const BLOB_BYTES: usize = 1024;
 
 #[derive(Arbitrary, Debug)]
 struct Script {
@@ -34,6 +36,12 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
     if i64::try_from(record.seq).is_err() {
         assert!(Entry::encode("", &record, None, [7; 16], &mut Vec::new()).is_err());
         record.seq >>= 1;
+    }
+    // The envelope discloses these two, so one that would be a blob is refused. Real ones are short.
+    if let Event::RunForked(fork) = &record.event
+        && fork.parent.len().max(fork.root.len()) >= BLOB_BYTES
+    {
+        return assert!(Entry::encode("", &record, None, [7; 16], &mut Vec::new()).is_err());
     }
     let written = round_trip(&record);
     let mut stored = written.clone();

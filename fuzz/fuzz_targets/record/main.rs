@@ -60,7 +60,7 @@ enum Run {
 enum Forgery {
     Drop(u8),
     Copy(u8, u8),
-    Insert(u8, Any<Event>),
+    Insert(u8, Box<Any<Event>>),
     Envelope(u8, Harm),
     /// The envelope is derived again, if it can be.
     Body(u8, Harm),
@@ -157,7 +157,7 @@ impl Log {
                 Forgery::Copy(from, to) => {
                     events.insert(place(to) + 1, events[place(from)].clone())
                 }
-                Forgery::Insert(at, Any(event)) => events.insert(place(at) + 1, event),
+                Forgery::Insert(at, event) => events.insert(place(at) + 1, event.0),
                 other => harms.push(other),
             }
         }
