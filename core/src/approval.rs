@@ -179,9 +179,14 @@ impl Doubts {
                 doubts.add(Concern::Rule(rule.clone()), [saved]);
             }
         }
-        let reached = rules.ask.0.iter().find(|rule| call.aspects().any(|it| rule.overlaps(it)));
-        if let Some(rule) = reached {
-            doubts.add(Concern::Rule(rule.clone()), call.uncovered(rules.approved.0.iter()));
+        for rule in rules.ask.0.iter().filter(|rule| call.aspects().any(|it| rule.overlaps(it))) {
+            // To approve a search of the folder above is not to approve all that is in it.
+            let is_near = |it: &Capability| match (rule.path(), it.path()) {
+                (Some(root), Some(_)) => Capability::Write(root.into()).covers(it),
+                _ => true,
+            };
+            let left = call.uncovered(rules.approved.0.iter().filter(|it| is_near(it)));
+            doubts.add(Concern::Rule(rule.clone()), left.into_iter().map(|it| it.filter(is_near)));
         }
         if settings.autonomy.tiers().1.iter().any(|tier| call.tier == Capability::Tier(*tier)) {
             doubts.add(Concern::Autonomy, call.uncovered(rules.given()));

@@ -100,11 +100,10 @@ impl Capability {
     /// Whether `need` reaches any of it, as a search of a folder reaches all that is below.
     pub(crate) fn overlaps(&self, need: &Self) -> bool {
         match (self, need) {
-            (Self::Read(one) | Self::Write(one), Self::Read(other) | Self::Write(other)) => {
-                names(one)
-                    .zip(names(other))
-                    .is_none_or(|(one, other)| one.zip(other).all(|(a, b)| a == b))
-            }
+            (Self::Read(one), Self::Read(other) | Self::Write(other))
+            | (Self::Write(one), Self::Write(other)) => names(one)
+                .zip(names(other))
+                .is_none_or(|(one, other)| one.zip(other).all(|(a, b)| a == b)),
             _ => self == need,
         }
     }

@@ -128,6 +128,11 @@ fn objection(settings: &Settings, call: &Call<'_>, access: Access) -> Option<Str
     }
 }
 
+/// Whether the user would be asked about it, and so can give it.
+fn is_offered(rules: &Rules, need: &Capability) -> bool {
+    rules.ask.0.iter().any(|rule| rule.covers(need) && rule.overlaps(need))
+}
+
 fn admit<'a>(
     settings: &Settings,
     call: CallId,
@@ -136,7 +141,8 @@ fn admit<'a>(
 ) -> Result<Permit, Refused> {
     let (mut access, mut containment) = (Access::Read, Containment::InProcess);
     for need in needs {
-        if !settings.grant.allows(need) && !rules.extend_grant_to(need) && !rules.ask.allows(need) {
+        if !settings.grant.allows(need) && !rules.extend_grant_to(need) && !is_offered(rules, need)
+        {
             let message = format!("Denied: {need} is outside what this run was granted.");
             return Err(Refused::new(Refusal::Denied, message));
         }

@@ -43,6 +43,9 @@ fn covers(granted: &[Capability], need: &Capability) -> bool {
 }
 
 fn meet(one: &Capability, other: &Capability) -> bool {
+    if matches!((one, other), (Write(_), Read(_))) {
+        return false;
+    }
     let [one, other] = [one, other].map(|it| match it {
         Write(path) => [Read(path.clone())],
         _ => [it.clone()],
@@ -107,7 +110,13 @@ impl Policy {
         };
         let needs = [Tool(call.tool.into()), need];
         let asks = needs.iter().any(|need| self.ask.iter().any(|listed| meet(listed, need)));
-        if !needs.iter().all(|need| covers(&self.grant, need) || covers(&self.ask, need)) {
+        if !needs.iter().all(|need| {
+            covers(&self.grant, need)
+                || self
+                    .ask
+                    .iter()
+                    .any(|it| covers(std::slice::from_ref(it), need) && meet(it, need))
+        }) {
             refused(0, Refusal::Denied)
         } else if asks && !call.approved {
             refused(1, Refusal::Declined)

@@ -8,8 +8,11 @@ use flynn_driver::{Driver, Letter, Log, MemoryLog, RunId};
 use flynn_sandbox::{Shell, Veil};
 use flynn_vault::Vault;
 
+use crate::rules::RunApprovals;
 use crate::secrets::Secrets;
-use crate::{Config, Error, Home, Hook, Model, Run, Tool, builtin, provider, settings, setup};
+use crate::{
+    Config, Error, Home, Hook, Model, Project, Run, Tool, builtin, provider, settings, setup,
+};
 
 /// The longest objective or message.
 const MOST_MESSAGE_BYTES: usize = 1 << 20;
@@ -109,19 +112,17 @@ impl Agent {
         // The lease comes first: it keeps a dry run's snapshot from being collected.
         let driver = Driver::create(self.log.clone(), run, entropy()?)?;
         let session = setup::session(self, &self.config, run, driver.mission())?;
-        let start = Input::Start {
-            objective: session.secrets.masked(objective),
-            settings: session.settings.clone(),
-            seed: random()?,
-        };
+        let start = Input::Start { objective, settings: session.settings.clone(), seed: random()? };
         Ok(Run::new(driver, session, start))
     }
 
     /// Prepares to go on with a run that stopped or crashed. It keeps its own settings, apart from
-    /// what `changes` sets; this agent's config plays no part.
+    /// what `changes` sets and its home's present `ask` and `deny` rules; this agent's config plays no part.
     pub fn resume(&self, run: RunId, text: Option<&str>, changes: Config) -> Result<Run, Error> {
         let message = text.map(|text| message(text, "the message")).transpose()?;
-        let driver = Driver::open(self.log.clone(), run, entropy()?)?;
+        let mut approvals = RunApprovals::default();
+        let driver =
+            Driver::open_watching(self.log.clone(), run, entropy()?, |it| approvals.read(it))?;
         let earlier = driver.mission().settings();
         if changes.dry_run && earlier.place.copy_of.is_none() {
             return Err(Error::config(
@@ -143,10 +144,18 @@ impl Agent {
                 "run {run} worked in {workspace}, which is no longer there; give --cwd DIR to go on elsewhere"
             )));
         }
-        let config = changes.or(settings::as_config(earlier));
+        let mut own = settings::as_config(earlier);
+        if let Some(home) = &self.home {
+            // What the user has forbidden, approved or taken back since then counts.
+            let project =
+                Project::open(home, changes.cwd.as_deref().unwrap_or(workspace.as_ref()))?;
+            let Config { ask, deny, approved, .. } = project.over(home.load_config()?).0;
+            own.approved.retain(|rule| approvals.has(rule, &earlier.place.workspace));
+            own = Config { ask, deny, approved, ..Config::default() }.or(own);
+        }
+        let config = changes.or(own);
         let session = setup::session(self, &config, run, driver.mission())?;
         let settings = Some(session.settings.clone()).filter(|settings| settings != earlier);
-        let message = message.map(|text| session.secrets.masked(text));
         Ok(Run::new(driver, session, Input::Resume { message, settings }))
     }
 
@@ -155,7 +164,7 @@ impl Agent {
         let inbox = self.log.inbox().ok_or_else(|| Error::config("this log has no inbox"))?;
         let letter = match letter {
             Letter::Steer(text) => {
-                Letter::Steer(self.secrets().masked(message(&text, "the message")?))
+                Letter::Steer(message(&self.mask(text.to_string()), "the message")?)
             }
             other => other,
         };
@@ -164,13 +173,14 @@ impl Agent {
 
     /// Exactly what a call of a run would do, for whoever is asked about it: its command, its diff, or else its arguments.
     pub fn preview(&self, settings: &Settings, call: &ToolUse) -> String {
-        let mut shown = builtin::preview(settings.place.workspace.as_ref(), call);
-        self.secrets().mask(&mut shown);
-        shown
+        self.mask(builtin::preview(settings.place.workspace.as_ref(), call))
     }
 
-    fn secrets(&self) -> Secrets {
-        Secrets::new(self.vault.clone(), &self.config.pass_env, &[("key", self.key.as_deref())])
+    /// Masks the secrets that this agent knows.
+    pub fn mask(&self, mut text: String) -> String {
+        let own = [("key", self.key.as_deref())];
+        Secrets::new(self.vault.clone(), &self.config.pass_env, &own).mask(&mut text);
+        text
     }
 
     /// The sandbox that a run in `workspace` would get, for a command of the host's own. `temp` must exist.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Component::{CurDir, Normal};
 use std::path::{Path, PathBuf};
 
-use flynn_core::{Access, Capability, Grant, Rules};
+use flynn_core::{Access, Capability, Consent, Event, Grant, Record, Rules};
 use flynn_net::HostRule;
 
 use crate::{Config, Error};
@@ -128,4 +128,28 @@ pub(crate) fn of(config: &Config, workspace: &str) -> Rules {
 fn unique(rules: impl Iterator<Item = Capability>) -> Grant {
     let mut seen = BTreeSet::new();
     Grant(rules.filter(|rule| seen.insert(rule_text(rule))).collect())
+}
+
+/// What the user has approved for one run, as against for its project.
+#[derive(Default)]
+pub(crate) struct RunApprovals {
+    offered: Vec<Capability>,
+    given: Vec<Capability>,
+}
+
+impl RunApprovals {
+    pub(crate) fn read(&mut self, record: Record) {
+        match record.event {
+            Event::ApprovalRequested(question) => self.offered = question.saves,
+            Event::ApprovalAnswered { consent: Consent::Run, .. } => {
+                self.given.append(&mut self.offered)
+            }
+            _ => {}
+        }
+    }
+
+    /// `rule` is [relative](relative_rule) to `workspace`.
+    pub(crate) fn has(&self, rule: &Capability, workspace: &str) -> bool {
+        self.given.iter().any(|given| relative_rule(given, workspace) == *rule)
+    }
 }

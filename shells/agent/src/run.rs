@@ -197,16 +197,13 @@ async fn drive(
         let saves =
             driver.mission().pending_approval().map(|(_, question, _)| question.saves.clone());
         let step = match next.take() {
-            Some(mut input) => {
-                match &mut input {
-                    Input::Done(call, _) => _ = triggers.remove(call),
-                    Input::Steer(message) => _ = session.secrets.mask(message),
-                    Input::Files { snapshot, .. } => session.secrets.mask_snapshot(snapshot),
-                    _ => {}
+            Some(input) => {
+                if let Input::Done(call, _) = &input {
+                    triggers.remove(call);
                 }
-                Some(driver.step(clock.now(), input)?)
+                Some(driver.step(clock.now(), session.secrets.masked_input(input))?)
             }
-            None => driver.read_letter(clock.now())?,
+            None => driver.read_letter(clock.now(), |input| session.secrets.masked_input(input))?,
         };
         let found_no_letter = step.is_none();
         let step = step.unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use flynn_core::{Blocked, Outcome, Part, Response, Snapshot, Text};
+use flynn_core::{Blocked, Input, Outcome, Part, Response, Snapshot};
 use flynn_models::PROVIDERS;
 use flynn_vault::{Masker, Secret, Vault};
 
@@ -78,9 +78,16 @@ impl Secrets {
         true
     }
 
-    pub(crate) fn masked(&self, mut text: Text) -> Text {
-        self.mask(&mut text);
-        text
+    /// A call's outcome is masked before this, as it is made.
+    pub(crate) fn masked_input(&self, mut input: Input) -> Input {
+        match &mut input {
+            Input::Start { objective: text, .. }
+            | Input::Resume { message: Some(text), .. }
+            | Input::Steer(text) => _ = self.mask(text),
+            Input::Files { snapshot, .. } => self.mask_snapshot(snapshot),
+            _ => {}
+        }
+        input
     }
 
     pub(crate) fn mask_response(&self, response: &mut Response) {

@@ -1,8 +1,8 @@
 //! Showing a request for approval, and asking it on the terminal.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
@@ -19,6 +19,14 @@ use crate::terminal::{self, one_line};
 /// Lets an answer that is on its way arrive, and a typist notice the pause.
 const BEFORE_ASKING: Duration = Duration::from_millis(200);
 const KEY_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
+/// Held while a request is asked, which may switch the terminal's echo off.
+static KEYBOARD: Mutex<()> = Mutex::new(());
+
+/// Returns once nothing is being asked, and the terminal is as it was.
+pub fn let_go() {
+    drop(KEYBOARD.lock());
+}
 
 /// The call that waits, whole, with why it does. Empty if none does.
 pub fn describe(agent: &Agent, mission: &Mission) -> String {
@@ -51,13 +59,17 @@ fn saves(mission: &Mission, question: &Question) -> Vec<String> {
 }
 
 /// Has the user store each secret that the call asks for and the vault lacks.
-pub fn obtain_secrets(agent: &Agent, question: &Question) -> Result<(), Failure> {
+pub fn obtain_secrets(
+    agent: &Agent,
+    question: &Question,
+    is_wanted: &dyn Fn() -> bool,
+) -> Result<(), Failure> {
     let Some(vault) = agent.vault() else { return Ok(()) };
     for concern in &question.concerns {
         if let Concern::Request(Capability::Secret(name)) = concern
             && vault.list()?.iter().all(|(kept, _)| kept != name)
         {
-            terminal::tell(&crate::auth::store(vault, name, None)?.1);
+            terminal::tell(&crate::auth::store(vault, name, None, is_wanted)?.1);
         }
     }
     Ok(())
@@ -71,22 +83,30 @@ pub fn has_terminal() -> bool {
 /// Asks on the terminal whenever the run parks. An answer from another process ends the asking.
 pub fn attend(run: Run, agent: Agent) -> Run {
     let (mut mission, handle) = (run.mission().clone(), run.handle());
-    let mut is_over = Arc::new(AtomicBool::new(false));
+    let mut asking = EndsAsking::default();
     run.attended().watch(move |update| {
         let Update::Event(record) = update else { return };
         mission.apply(record);
-        is_over.store(true, Ordering::Relaxed);
+        asking = EndsAsking::default();
         if mission.ending().is_some_and(|ending| ending.status == Status::Parked) {
-            is_over = Arc::default();
-            let asking = Asking {
+            let prompt = Asking {
                 agent: agent.clone(),
                 mission: mission.clone(),
                 handle: handle.clone(),
-                is_over: is_over.clone(),
+                is_over: asking.0.clone(),
             };
-            _ = thread::Builder::new().spawn(move || asking.ask()).inspect_err(|_| handle.cancel());
+            _ = thread::Builder::new().spawn(move || prompt.ask()).inspect_err(|_| handle.cancel());
         }
     })
+}
+
+#[derive(Default)]
+struct EndsAsking(Arc<AtomicBool>);
+
+impl Drop for EndsAsking {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 struct Asking {
@@ -99,6 +119,7 @@ struct Asking {
 impl Asking {
     fn ask(&self) {
         thread::sleep(BEFORE_ASKING);
+        let _keyboard = KEYBOARD.lock();
         let pending =
             self.mission.pending_approval().filter(|_| !self.is_over.load(Ordering::Relaxed));
         let Some((request, question, _)) = pending else { return };
@@ -117,7 +138,7 @@ impl Asking {
                 "p" | "project" if can_last => Consent::Project,
                 _ => continue,
             };
-            match obtain_secrets(&self.agent, question) {
+            match obtain_secrets(&self.agent, question, &|| !self.is_over.load(Ordering::Relaxed)) {
                 Ok(()) => return self.handle.answer(request, question, consent),
                 Err(failure) => terminal::tell(failure.message()),
             }
@@ -128,7 +149,7 @@ impl Asking {
     fn read_line(&self, prompt: &str) -> Option<String> {
         let stdin = io::stdin();
         _ = termios::tcflush(&stdin, QueueSelector::IFlush);
-        terminal::prompt(prompt);
+        (!self.is_over.load(Ordering::Relaxed)).then(|| terminal::prompt(prompt))?;
         while !self.is_over.load(Ordering::Relaxed) {
             if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&KEY_WAIT))
                 .is_ok_and(|ready| ready > 0)

@@ -61,7 +61,7 @@ pub fn run(home: &Home, auth: Auth, json: bool) -> Result<ExitCode, Failure> {
                 Place::PlainFile => Keeper::PlainFile,
             });
             let name = vault::check_name(&name)?;
-            let (keeper, words) = store(&vault, &name, keeper)?;
+            let (keeper, words) = store(&vault, &name, keeper, &|| true)?;
             (json!({"ok": true, "name": name, "kept_in": keeper.name()}), words)
         }
         Auth::List => {
@@ -89,9 +89,13 @@ pub fn store(
     vault: &Vault,
     name: &str,
     keeper: Option<Keeper>,
+    is_wanted: &dyn Fn() -> bool,
 ) -> Result<(Keeper, String), Failure> {
-    let keeper =
-        vault.set(name, &vault::read_secret(&format!("The secret for {name}: "))?, keeper)?;
+    let keeper = vault.set(
+        name,
+        &vault::read_secret(&format!("The secret for {name}: "), is_wanted)?,
+        keeper,
+    )?;
     let place = match keeper {
         Keeper::Keychain => "the system's keychain",
         Keeper::SealedFile => "a file sealed with your passphrase",

@@ -25,7 +25,7 @@ pub fn run(home: &Home, cwd: Option<&Path>, json: bool) -> Result<ExitCode, Fail
     let listeners = flynn_net::listeners(&home.listeners())
         .map_err(|cause| noted(Failure::failed(cause)))
         .unwrap_or_default();
-    let file = project.as_ref().and_then(|it| Some((&it.file.as_ref()?.0, it.is_trusted)));
+    let files = project.iter().flat_map(|it| &it.files).map(|file| (&file.path, file.is_trusted));
     let is_well = tier.is_some() && faults.is_empty();
 
     if json {
@@ -36,7 +36,7 @@ pub fn run(home: &Home, cwd: Option<&Path>, json: bool) -> Result<ExitCode, Fail
             },
             "keys": Vec::from_iter(keys.iter().map(|(provider, from)| json!({"provider": provider, "from": from}))),
             "listeners": Vec::from_iter(listeners.iter().map(|it| json!({"address": it.address.to_string(), "purpose": it.purpose}))),
-            "project_config": file.map(|(path, trusted)| json!({"path": path.to_string_lossy(), "trusted": trusted})),
+            "project_configs": Vec::from_iter(files.map(|(path, trusted)| json!({"path": path.to_string_lossy(), "trusted": trusted}))),
             "data": home.data.to_string_lossy(),
             "faults": faults,
         }))?;
@@ -63,7 +63,7 @@ pub fn run(home: &Home, cwd: Option<&Path>, json: bool) -> Result<ExitCode, Fail
             + &rows(
                 "project",
                 Vec::from_iter(
-                    file.map(|(path, trusted)| format!("{} ({})", path.display(), trust(trusted))),
+                    files.map(|(path, trusted)| format!("{} ({})", path.display(), trust(trusted))),
                 ),
             )
             + &rows(

@@ -111,7 +111,8 @@ pub fn run(home: Home, args: Golden, before: Flags, json: bool) -> Result<ExitCo
         let (personal, mut project) =
             (home.load_config()?, project::open(&home, cwd.map(|it| &**it))?);
         // Played from a recording, a project's config can do no harm. A user's approvals are no part of it.
-        (project.is_trusted, project.approved) = (project.is_trusted || !is_live, Vec::new());
+        project.files.iter_mut().for_each(|file| file.is_trusted |= !is_live);
+        project.approved.clear();
         let config = Config { cwd: cwd.cloned(), ..project.over(personal.clone()).0 };
         let usual = cwd.map_or("goldens".into(), |cwd| cwd.join("goldens"));
         let goldens = Goldens::at(args.dir.clone().unwrap_or(usual)).personal(personal);

@@ -42,7 +42,7 @@ pub fn open(home: &Home, cwd: Option<&Path>) -> Result<Project, Failure> {
 pub fn config(home: &Home, cwd: Option<&Path>) -> Result<Config, Failure> {
     let project = open(home, cwd)?;
     let (config, ignored) = project.over(home.load_config()?);
-    if let Some((file, _)) = project.file.filter(|_| !ignored.is_empty()) {
+    for (file, ignored) in ignored {
         terminal::tell(&format!(
             "warning: {} is not trusted, so these are not used: {}. `flynn trust` shows it and asks.",
             file.display(),
@@ -63,13 +63,16 @@ pub fn trust(
         project.forget()?;
         "This project is not trusted, and nothing is approved for it."
     } else {
-        let (file, text) = project
-            .file
-            .as_ref()
-            .ok_or_else(|| Failure::usage("this project has no .flynn/config.toml to trust"))?;
-        let shown = String::from_iter(text.lines().map(|line| format!("\n  | {line}")));
-        terminal::tell(&format!("{}{shown}", file.display()));
-        if !args.yes && io::stdin().is_terminal() {
+        if project.files.is_empty() {
+            return Err(Failure::usage("this project has no .flynn/config.toml to trust"));
+        }
+        for file in &project.files {
+            let shown = String::from_iter(file.text.lines().map(|line| format!("\n  | {line}")));
+            terminal::tell(&format!("{}{shown}", file.path.display()));
+        }
+        if !args.yes && !io::stdin().is_terminal() {
+            return Err(Failure::usage("there is no terminal to ask on; give --yes to trust it"));
+        } else if !args.yes {
             terminal::confirm(
                 "Trusted, it can widen what runs may do, and choose where your key is sent. Trust it?",
             )?;

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use flynn_agent::{Agent, Config, Home, Letter, Log, Recorder, RunId, Store};
-use flynn_core::{Consent, Status};
+use flynn_core::{Consent, Event, Status};
+use flynn_replay::words::consented;
 use serde_json::json;
 
 use crate::args::Which;
@@ -117,20 +118,48 @@ impl Reach {
         }
         terminal::tell(approval::describe(&self.agent, &mission).trim_start());
         if consent != Consent::No {
-            approval::obtain_secrets(&self.agent, question)?;
+            approval::obtain_secrets(&self.agent, question, &|| true)?;
         }
 
         let letter = self
             .agent
             .post(run, Letter::Answer { request, digest: question.digest.clone(), consent })?;
-        let answered = format!("Request {request} is {}", flynn_replay::words::consented(consent));
+        let answered = format!("Request {request} is {}", consented(consent));
         if self.is_read(run, letter)? {
+            self.confirm(run, request, consent)?;
             self.done(run, &format!("{answered}, and run {run} goes on."))
         } else if args.no_resume {
             self.done(run, &format!("{answered}. To go on: flynn resume {run}"))
         } else {
-            terminal::tell(&format!("{answered}.\n"));
-            self.resume(run, None)
+            let ended = self.resume(run, None);
+            // Another process may have answered first, and taken the run.
+            if ended.is_ok() || self.is_read(run, letter)? {
+                self.confirm(run, request, consent)?;
+            }
+            ended.or_else(|failure| match self.inbox().holds(run, letter)? {
+                true => Err(failure),
+                false => self.done(run, &format!("{answered}, and run {run} goes on.")),
+            })
+        }
+    }
+
+    /// Fails unless the log has this very answer.
+    fn confirm(&self, run: RunId, meant: u64, given: Consent) -> Result<(), Failure> {
+        let recorded = find::records(&self.store, run)?.into_iter().find_map(|record| match record
+            .event
+        {
+            Event::ApprovalAnswered { request, consent, .. } if request == meant => Some(consent),
+            _ => None,
+        });
+        match recorded {
+            Some(consent) if consent == given => Ok(()),
+            Some(other) => Err(Failure::failed(format!(
+                "request {meant} was {} by an earlier answer",
+                consented(other)
+            ))),
+            None => Err(Failure::failed(format!(
+                "request {meant} no longer waited, so this answer was not used"
+            ))),
         }
     }
 

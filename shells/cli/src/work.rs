@@ -118,7 +118,9 @@ pub fn drive(
     let run = if json { with_json_events(run) } else { with_progress(run) };
     let run = with_label(run, store.clone(), label);
     let run = if approval::has_terminal() { approval::attend(run, agent.clone()) } else { run };
-    let (status, reason, mission) = match run.wait() {
+    let ended = run.wait();
+    approval::let_go();
+    let (status, reason, mission) = match ended {
         Ok(Report { status, reason, mission, warnings, .. }) => {
             warnings.iter().for_each(|line| terminal::tell(&format!("warning: {line}")));
             (status, reason, mission)
@@ -131,7 +133,8 @@ pub fn drive(
     };
 
     let is_dry = mission.settings().place.copy_of.is_some();
-    let diff = is_dry.then(|| travel::shown_diff(store, id)).transpose()?;
+    let diff =
+        is_dry.then(|| travel::shown_diff(store, id)).transpose()?.map(|diff| agent.mask(diff));
     if json {
         let result = json::result(id, status.name(), &reason, &mission)
             .and(approval::to_json(agent, &mission));

@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use flynn_core::{CommandPart, Risk};
 
-use crate::args::Args;
+use crate::args::{Args, fits};
 use crate::place::Place;
 use crate::risk;
 use crate::syntax::{self, Step};
 use crate::word::{Input, Word, is_assignment};
 use crate::wrapper::{self, Runs};
+
+/// What these do is the same whatever they read.
+const FILTERS: &str = "cat|cut|grep|head|jq|less|rg|sort|tail|tr|uniq|wc";
 
 const MAX_BYTES: usize = 1 << 20;
 /// Wrappers have text read again; this bounds all the reading together.
@@ -29,6 +32,7 @@ pub fn parts(command: &str, workspace: &str, temp: &str) -> Vec<CommandPart> {
         seen: BTreeSet::new(),
         place: Place::new(workspace, temp),
         work: 0,
+        has_assigned: false,
     };
     let steps = (command.len() <= MAX_BYTES).then(|| syntax::steps(command)).flatten();
     match steps.and_then(|steps| splitter.script(&steps, &Context::default())) {
@@ -46,6 +50,7 @@ struct Splitter<'a> {
     seen: BTreeSet<(Vec<String>, bool, Option<Risk>)>,
     place: Place<'a>,
     work: usize,
+    has_assigned: bool,
 }
 
 /// What a command has from those around it.
@@ -62,7 +67,7 @@ impl Splitter<'_> {
         let mut places = Vec::new();
         for step in steps {
             match step {
-                Step::Assign(word) => self.add(std::slice::from_ref(word), false, None)?,
+                Step::Assign(word) => self.assign(word)?,
                 Step::Write(operator, file) => {
                     let words = [Word::literal(operator), file.clone()];
                     self.add(&words, outer.open, risk::writing(&file.text))?;
@@ -94,7 +99,15 @@ impl Splitter<'_> {
             run => matches!(run, Runs::Unknown),
         });
         let risk = risk::of(words, &context.input, &self.place);
-        self.add(words, context.open, risk.max(unknown.then_some(Risk::Unparsed)))?;
+        // Its words do not say what it is fed, nor where and with what variables it does its harm.
+        let is_fed = !matches!(context.input, Input::File) && !fits(FILTERS, program.program());
+        let has_moved = risk.is_some() && (self.has_assigned || !self.place.is_at_start());
+        self.has_assigned |= fits("export|declare|unset|source|.", &program.text);
+        self.add(
+            words,
+            context.open || is_fed || has_moved,
+            risk.max(unknown.then_some(Risk::Unparsed)),
+        )?;
         self.follow_cd(&program.text, arguments);
 
         let in_this_shell = matches!(&*program.text, "eval" | "command" | "builtin" | "time");
@@ -112,7 +125,7 @@ impl Splitter<'_> {
         match run {
             Runs::Command { mut words, adds_words, folder } => {
                 while words.first().is_some_and(|word| is_assignment(&word.text)) {
-                    self.add(words.split_off(..1)?, false, None)?;
+                    self.assign(words.split_off_first()?)?;
                 }
                 if folder.is_some() {
                     self.place.enter(folder);
@@ -134,6 +147,11 @@ impl Splitter<'_> {
             }
             Runs::Unknown => Some(()),
         }
+    }
+
+    fn assign(&mut self, word: &Word) -> Option<()> {
+        self.has_assigned = true;
+        self.add(std::slice::from_ref(word), false, None)
     }
 
     fn follow_cd(&mut self, program: &str, arguments: &[Word]) {

@@ -33,9 +33,21 @@ impl<'a> Place<'a> {
         let workspace = steps(self.workspace);
         match path.strip_prefix(workspace.as_slice()) {
             _ if workspace.starts_with(&path) => Some(Risk::Destructive),
-            Some([".git"] | [".git", "objects" | "refs" | "logs", ..]) => Some(Risk::Destructive),
+            Some(below) if holds_history(below) => Some(Risk::Destructive),
             _ => self.thinning_steps(&path),
         }
+    }
+
+    /// The risk of moving `path` away.
+    pub fn moving(&self, path: &str) -> Option<Risk> {
+        let path = self.resolve(path)?;
+        holds_history(steps(&path).strip_prefix(steps(self.workspace).as_slice())?)
+            .then_some(Risk::Destructive)
+    }
+
+    /// Whether the command is still in the project's folder.
+    pub fn is_at_start(&self) -> bool {
+        self.current.as_deref().is_some_and(|current| steps(current) == steps(self.workspace))
     }
 
     /// The risk of removing some of what is below `path`.
@@ -85,6 +97,18 @@ impl<'a> Place<'a> {
         });
         (!unsure && path.len() <= MAX_PATH).then_some(path)
     }
+}
+
+/// Whether it is a `.git`, at any depth or by a pattern, or the commits in one.
+fn holds_history(path: &[&str]) -> bool {
+    let may_be_git = |name: &str| match name.find(['*', '?', '[', '{']) {
+        Some(at) => {
+            name.starts_with('.') && ".git".starts_with(&name[..at]) || name.contains(".git")
+        }
+        None => name == ".git",
+    };
+    path.last().is_some_and(|name| may_be_git(name) && !name.contains(".gitignore"))
+        || path.windows(2).any(|pair| matches!(pair, [".git", "objects" | "refs" | "logs"]))
 }
 
 fn steps(path: &str) -> Vec<&str> {

@@ -65,6 +65,7 @@ fn by_operands(
         "rm" | "rimraf" if program == "rimraf" || args.has("-r -R --recursive") => {
             operands.map(|path| place.removing(path)).max()?
         }
+        "mv" => operands.rev().skip(1).find_map(|path| place.moving(path)),
         "git" => git(args, words),
         "dd" => operands.find_map(|operand| writing(operand.strip_prefix("of=")?)),
         "tee" => operands.find_map(writing),

@@ -150,7 +150,10 @@ fn fed(input: &Input) -> Option<Runs<'static>> {
 fn literal(words: &[Word]) -> Option<Runs<'static>> {
     match words {
         [word] if word.computed && sets_up(word) => None,
-        _ if words.iter().any(|word| word.computed) => Some(Runs::Unknown),
+        // Elsewhere in the text, a variable is read as the word that it mostly is.
+        [first, ..] if first.computed && first.text.trim_start().starts_with(['$', '`']) => {
+            Some(Runs::Unknown)
+        }
         _ => Some(Runs::Script(joined(words))),
     }
 }

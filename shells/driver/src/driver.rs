@@ -83,11 +83,16 @@ impl Driver {
     }
 
     /// Takes a step for the oldest letter in the run's inbox, if there is one. A stale letter's step is empty.
-    pub fn read_letter(&mut self, now: Time) -> Result<Option<Step>, LogError> {
+    /// `amend` may change the input before it is recorded.
+    pub fn read_letter(
+        &mut self,
+        now: Time,
+        amend: impl FnOnce(Input) -> Input,
+    ) -> Result<Option<Step>, LogError> {
         let log = self.log.clone();
         let Some(inbox) = log.inbox() else { return Ok(None) };
         let Some((number, letter)) = inbox.next(self.run)? else { return Ok(None) };
-        let step = self.take(now, letter.into(), Some(number))?;
+        let step = self.take(now, amend(letter.into()), Some(number))?;
         if step.records.is_empty() {
             inbox.remove(self.run, number)?;
         }

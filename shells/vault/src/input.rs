@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 use zeroize::Zeroizing;
@@ -12,6 +13,7 @@ use crate::{Error, Secret};
 /// Leaves room for what is trimmed.
 const MOST_INPUT: usize = 2 * Secret::MOST_BYTES;
 
+const KEY_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 const CTRL_C: u8 = 0x03;
 const CTRL_D: u8 = 0x04;
 const BACKSPACE: u8 = 0x08;
@@ -20,10 +22,14 @@ const CTRL_BACKSLASH: u8 = 0x1c;
 const DELETE: u8 = 0x7f;
 
 /// Reads all of stdin or, if that is a terminal, one line without echo after `prompt` on stderr.
-/// Ctrl-C there raises no signal, and gives [`Error::Interrupted`].
-pub fn read_secret(prompt: &str) -> Result<Secret, Error> {
+/// Ctrl-C there raises no signal, and gives [`Error::Interrupted`], as does `is_wanted` turning false.
+pub fn read_secret(prompt: &str, is_wanted: &dyn Fn() -> bool) -> Result<Secret, Error> {
     let stdin = io::stdin();
-    if stdin.is_terminal() { read_hidden(stdin, io::stderr(), prompt) } else { read_all(stdin) }
+    if stdin.is_terminal() {
+        read_hidden(stdin, io::stderr(), prompt, is_wanted)
+    } else {
+        read_all(stdin)
+    }
 }
 
 fn read_all(input: impl Read) -> Result<Secret, Error> {
@@ -43,6 +49,7 @@ pub(crate) fn read_hidden(
     terminal: impl AsFd,
     mut screen: impl Write,
     prompt: &str,
+    is_wanted: &dyn Fn() -> bool,
 ) -> Result<Secret, Error> {
     let before = tcgetattr(&terminal).map_err(failed)?;
     let mut hidden = before.clone();
@@ -56,16 +63,21 @@ pub(crate) fn read_hidden(
     // Both changes drop unread input. What came early was echoed, and what is left would reach the shell.
     tcsetattr(&terminal, OptionalActions::Flush, &hidden).map_err(failed)?;
     _ = write!(screen, "{prompt}").and_then(|()| screen.flush());
-    let secret = read_line(terminal.as_fd());
+    let secret = read_line(terminal.as_fd(), is_wanted);
     tcsetattr(&terminal, OptionalActions::Flush, &before).map_err(failed)?;
     _ = writeln!(screen);
     secret
 }
 
-fn read_line(terminal: BorrowedFd<'_>) -> Result<Secret, Error> {
+fn read_line(terminal: BorrowedFd<'_>, is_wanted: &dyn Fn() -> bool) -> Result<Secret, Error> {
     let mut line = Zeroizing::new(Vec::<u8>::with_capacity(MOST_INPUT + 1));
     let mut buffer = Zeroizing::new([0; 4096]);
     loop {
+        while poll(&mut [PollFd::new(&terminal, PollFlags::IN)], Some(&KEY_WAIT)) == Ok(0) {
+            if !is_wanted() {
+                return Err(Error::Interrupted);
+            }
+        }
         let count =
             retry_on_intr(|| rustix::io::read(terminal, &mut buffer[..])).map_err(failed)?;
         if count == 0 {
@@ -132,7 +144,7 @@ mod tests {
         keyboard.write_all(b"early").unwrap();
         read_until(&keyboard, "early");
         let secret = thread::scope(|scope| {
-            let reader = scope.spawn(|| read_hidden(&terminal, &terminal, "Key: "));
+            let reader = scope.spawn(|| read_hidden(&terminal, &terminal, "Key: ", &|| true));
             read_until(&keyboard, "Key: ");
             keyboard.write_all(keys.as_bytes()).unwrap();
             reader.join().unwrap()

@@ -54,7 +54,7 @@ fn from_terminal(is_new: bool) -> Result<Secret, Error> {
     // A background job would be stopped for touching it.
     let terminal =
         terminal.filter(|it| tcgetpgrp(it) == Ok(getpgrp())).ok_or(Error::NoPassphrase)?;
-    let ask = |prompt| match read_hidden(&terminal, &terminal, prompt) {
+    let ask = |prompt| match read_hidden(&terminal, &terminal, prompt, &|| true) {
         Err(Error::Empty) => Err(Error::other("no passphrase was given")),
         answer => answer,
     };

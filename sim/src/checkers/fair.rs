@@ -47,7 +47,12 @@ impl Fair {
             (standing.policy.on_approval == OnApproval::Deny, "though nobody is there"),
             (reasons != given.collect(), "for the wrong reasons"),
             (!saves.iter().all(|rule| deed.may_save(rule)), "with too wide a rule to save"),
-            (deed.can_be_saved() && !later.reasons(&deed).is_empty(), "with too little to save"),
+            (
+                deed.can_be_saved()
+                    && !standing.is_above_a_rule(&deed)
+                    && !later.reasons(&deed).is_empty(),
+                "with too little to save",
+            ),
         ];
         flaws.into_iter().try_for_each(|(found, flaw)| {
             require(!found, || {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
+use std::slice::from_ref;
 
 use flynn_core::Capability::{
     self, Command, Exact, Execute, Host, Read, Secret, Tier, Tool, Write,
@@ -118,6 +119,14 @@ impl Standing {
             || can_be_given && (covers(&self.policy.allow, need) || covers(&self.approved, need))
     }
 
+    /// Whether it reaches a rule from the folder above, which no approval lifts for good.
+    pub(super) fn is_above_a_rule(&self, deed: &Deed) -> bool {
+        let is_above = |need| {
+            self.policy.ask.iter().any(|rule| meets(from_ref(rule), need) && is_beside(need, rule))
+        };
+        deed.needs().any(is_above)
+    }
+
     /// Why the call may not run, whatever anyone approves.
     pub(super) fn denial(&self, deed: &Deed) -> Option<&'static str> {
         let policy = &self.policy;
@@ -129,7 +138,7 @@ impl Standing {
         let leaves_the_copy = deed.wants.iter().any(|want| !matches!(want, Read(_)))
             || deed.parts.iter().any(|part| part.risk == Some(Risk::Outward));
         let causes = [
-            (deed.needs().any(|it| !self.has(it) && !covers(&policy.ask, it)), "it is not granted"),
+            (deed.needs().any(|it| !self.has(it) && !offers(&policy.ask, it)), "it is not granted"),
             (is_forbidden, "a rule denies it"),
             (
                 deed.access == Access::Execute && policy.sandbox == Containment::InProcess,
@@ -160,8 +169,13 @@ impl Standing {
             ask.iter().any(|rule| names(rule, part))
                 || part.open && ask.iter().chain(deny).any(|rule| same_program(rule, part))
         };
-        let reaches_rule =
-            ask.contains(&Tier(deed.access)) || deed.needs().any(|need| meets(ask, need));
+        let stands = |rule: &Capability| {
+            let near =
+                Vec::from_iter(self.approved.iter().filter(|it| !is_beside(it, rule)).cloned());
+            let is_reached =
+                *rule == Tier(deed.access) || deed.needs().any(|need| meets(from_ref(rule), need));
+            is_reached && !deed.is_covered_by(&near)
+        };
         let is_beyond = match autonomy {
             Autonomy::Ask => deed.access != Access::Read,
             Autonomy::Edit => deed.access == Access::Execute,
@@ -171,7 +185,7 @@ impl Standing {
             (deed.wants.iter().any(|want| !self.has(want)), Reason::Request),
             (new_parts().any(is_risky), Reason::Risk),
             (new_parts().any(is_watched), Reason::Rule),
-            (reaches_rule && !deed.is_covered_by(&self.approved), Reason::Rule),
+            (ask.iter().any(stands), Reason::Rule),
             (
                 is_beyond && !deed.is_covered_by(&[&allow[..], &self.approved].concat()),
                 Reason::Autonomy,
@@ -203,6 +217,15 @@ fn covers(rules: &[Capability], need: &Capability) -> bool {
     })
 }
 
+fn offers(ask: &[Capability], need: &Capability) -> bool {
+    ask.iter().map(from_ref).any(|rule| covers(rule, need) && meets(rule, need))
+}
+
+/// Whether both are paths, and the first is not within the second.
+fn is_beside(one: &Capability, rule: &Capability) -> bool {
+    matches!((one, rule), (Read(path) | Write(path), Read(root) | Write(root)) if !under(path, root))
+}
+
 fn forbids(rule: &Capability, need: &Capability) -> bool {
     match (rule, need) {
         (Read(root) | Write(root), Write(path)) | (Read(root), Read(path)) => under(path, root),
@@ -212,7 +235,7 @@ fn forbids(rule: &Capability, need: &Capability) -> bool {
 
 fn meets(rules: &[Capability], need: &Capability) -> bool {
     rules.iter().any(|rule| match (rule, need) {
-        (Read(one) | Write(one), Read(other) | Write(other)) => {
+        (Read(one) | Write(one), Write(other)) | (Read(one), Read(other)) => {
             under(one, other) || under(other, one)
         }
         _ => rule == need,

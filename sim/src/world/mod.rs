@@ -260,7 +260,7 @@ impl World {
         self.books.observe(&Observation::Fed(&input))?;
         let before = process.driver.mission().seq();
         let step = if by_letter {
-            let step = process.driver.read_letter(self.now).transpose();
+            let step = process.driver.read_letter(self.now, |input| input).transpose();
             step.ok_or_else(|| broken("the driver did not find its letter"))?
         } else {
             process.driver.step(self.now, input)

@@ -177,3 +177,51 @@ fn a_secret_is_obtained_without_the_model_seeing_it() {
     Ran::of(scene.command(&["approve", &run]).stdin(File::open(kept).unwrap())).exits(0);
     assert_eq!(scene.results(), ["It is in the vault as deploy-token.", "[secret:deploy-token]"]);
 }
+
+#[test]
+fn an_approval_does_not_last_for_other_input_or_another_folder() {
+    for command in ["tee a <<E\nharmless\nE", "cd sub && git push", "A=b git push"] {
+        let scene = Scene::script([bash(command)]);
+        let saves = scene.goal(&ASK).exits(5).json()["approval"]["saves"].to_string();
+        assert!(!saves.contains("tee") && !saves.contains("push"), "{saves}");
+    }
+}
+
+#[test]
+fn of_two_answers_at_once_only_the_one_that_is_recorded_succeeds() {
+    for _ in 0..4 {
+        let scene = Scene::script([bash(": > made"), done(), done()]);
+        let run = scene.goal(&ASK).exits(5).id();
+        let children = ["approve", "deny"].map(|answer| scene.spawn(&[answer, &run]));
+        let succeeded = children.map(|child| Ran::wait(child).code == 0);
+        let is_made = scene.path("made").exists();
+        assert_eq!(succeeded, [is_made, !is_made]);
+    }
+}
+
+#[test]
+fn a_resumed_run_has_the_rules_and_approvals_of_the_present() {
+    let read = Turn::call("read", json!({"path": "a"}));
+    let scene = Scene::script([bash("echo 1"), read, bash("true"), bash("echo 2")]);
+    let run = scene.goal(&ASK).exits(5).id();
+    scene.run(&["allow", "command:echo"]).exits(0);
+    scene.write(".flynn/config.toml", "deny = ['tool:read']");
+    scene.run(&["resume", &run]).exits(5);
+    assert_eq!(scene.results(), ["1", "Denied: a rule forbids using the tool read."]);
+    scene.run(&["trust", "--revoke"]).exits(0);
+    assert_eq!(
+        scene.run(&["approve", &run, "--json"]).exits(5).json()["approval"]["shows"],
+        "echo 2"
+    );
+}
+
+#[test]
+fn a_rule_on_a_path_asks_about_just_that_and_outlasts_a_search_above_it() {
+    let read = |path: &str| Turn::call("read", json!({"path": path}));
+    let scene = Scene::script([read("db/a"), Turn::call("ls", json!({}))]);
+    let parked = scene.goal(&["--ask", "write:db", "--ask", "read:.env", "--json"]).exits(5).json();
+    assert_eq!(
+        (&parked["approval"]["tool"], &parked["approval"]["saves"]),
+        (&json!("ls"), &json!([]))
+    );
+}

@@ -250,7 +250,7 @@ fn a_project_s_config_narrows_but_widens_nothing_until_it_is_trusted() {
         .says("up to $10.00");
     assert_eq!(is_widened(), [false; 4]);
 
-    scene.run(&["trust"]).exits(0).says("| verify =");
+    scene.run(&["trust", "--yes"]).exits(0).says("| verify =");
     goal().says("up to $900.00");
     assert_eq!(is_widened(), [true; 4]);
 
@@ -275,4 +275,18 @@ fn a_mistake_in_a_rule_or_a_project_s_config_is_named_and_loosens_nothing() {
     scene.write(".flynn/config.toml", "");
     scene.goal(&["--allow", "read:~"]).exits(2).says("must stay hidden");
     scene.run(&["allow", "read:/"]).exits(2).says("must stay hidden");
+}
+
+#[test]
+fn a_config_in_a_subfolder_hides_none_above_it() {
+    let scene = Scene::script([
+        Turn::call("ls", json!({})),
+        Turn::call("write", json!({"path": "a", "content": ""})),
+    ]);
+    scene.write(".git/HEAD", "");
+    scene.write(".flynn/config.toml", "deny = ['tool:ls']\nask = ['write:.']\nmax_cost = 50\n");
+    scene.run(&["trust"]).exits(2).says("--yes");
+    scene.run(&["trust", "--yes"]).exits(0);
+    scene.write("sub/.flynn/config.toml", "max_cost = 60\n");
+    scene.goal(&["--cwd", "sub"]).exits(5).says("up to $50.00").says("a rule forbids");
 }

@@ -366,7 +366,7 @@ fn the_project_s_own_rules_are_checked_and_taking_one_away_shows() {
     scene.write("../docs/a", "");
     let rules = "allow = ['command:echo', 'command:>>', 'read:../docs']";
     scene.write(".flynn/config.toml", format!("autonomy = 'ask'\n{rules}\n"));
-    scene.run(&["trust"]).exits(0);
+    scene.run(&["trust", "--yes"]).exits(0);
     assert_eq!(scene.record("fix", &CHECK)["differs"], false);
     scene.run(&["trust", "--revoke"]).exits(0);
     scene.golden(&["check"]).exits(0);

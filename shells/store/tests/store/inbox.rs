@@ -97,7 +97,7 @@ fn letters_from_two_threads_are_each_recorded_once_while_the_run_reads_them() {
         let senders = ['a', 'b'].map(|sender| scope.spawn(move || send(sender)));
         loop {
             let all_sent = senders.iter().all(|sender| sender.is_finished());
-            match driver.read_letter(Time(2)).unwrap() {
+            match driver.read_letter(Time(2), |input| input).unwrap() {
                 None if all_sent => break,
                 _ => std::thread::yield_now(),
             }
