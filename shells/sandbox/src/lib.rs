@@ -8,6 +8,8 @@ mod credentials;
 mod environment;
 mod error;
 #[cfg(target_os = "linux")]
+mod host;
+#[cfg(target_os = "linux")]
 mod linux;
 mod outcome;
 mod plan;

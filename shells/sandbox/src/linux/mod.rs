@@ -11,7 +11,6 @@
 
 mod bpf;
 mod broker;
-mod capture;
 mod commands;
 mod confinement;
 mod detour;
@@ -25,29 +24,14 @@ mod probe;
 mod pump;
 mod reaper;
 mod ruleset;
-mod scratch;
 mod shell;
-mod shim;
 mod store;
 mod supervisor;
 mod sys;
 mod watchdog;
 mod wire;
 
-use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use probe::probe;
 pub use shell::Shell;
 
-use crate::SandboxError;
-
-/// For `map_err`: names the action that the system refused.
-fn could_not<E: Into<io::Error>>(action: &'static str) -> impl Fn(E) -> SandboxError {
-    move |error| SandboxError::System { action, source: error.into() }
-}
-
-/// Processes must still be ended after a panic elsewhere, so poison is ignored.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::host::{capture, could_not, lock, scratch, shim};

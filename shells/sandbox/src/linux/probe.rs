@@ -1,18 +1,11 @@
 //! Finds out what this host can enforce, and says how to get more.
 
+use std::fs;
 use std::path::Path;
-use std::time::Duration;
-use std::{env, fs, io};
 
-use async_io::Timer;
-use futures_lite::future::block_on;
-
-use super::store::make_unique;
-use super::{Shell, could_not, sys};
-use crate::temp::remove_tree;
-use crate::{Exit, Extras, Policy, Probe, SandboxError, Tier};
-
-const PATIENCE: Duration = Duration::from_secs(10);
+use super::sys;
+use crate::host::trial::{attempt, report};
+use crate::{Probe, SandboxError, Tier};
 
 /// The first version of Landlock that can keep signals in.
 const SCOPED_SIGNALS: i32 = 6;
@@ -47,34 +40,7 @@ pub fn probe() -> Probe {
         (full, "commands have their own /tmp and /dev/shm"),
         (false, "disk space is limited"),
     ];
-    let list = |wanted| {
-        guarantees
-            .iter()
-            .filter(|(holds, _)| *holds == wanted)
-            .map(|(_, it)| (*it).into())
-            .collect()
-    };
-    Probe { best, enforced: list(true), not_enforced: list(false), to_improve }
-}
-
-/// Returns the tier, and whether commands have sockets in it.
-fn attempt(tier: Tier) -> Result<(Tier, bool), SandboxError> {
-    let (_, folder) =
-        make_unique(&env::temp_dir(), "flynn-probe-").map_err(could_not("make a temp folder"))?;
-    let (workspace, temp) = (folder.clone(), folder.clone());
-    let policy = Policy { workspace, temp, tier: Some(tier), ..Policy::default() };
-    let outcome = Shell::new(policy).and_then(|shell| {
-        let timeout = async {
-            Timer::after(PATIENCE).await;
-        };
-        let finished = block_on(shell.run("true", &Extras::default(), timeout))?;
-        match finished.exit {
-            Exit::Code(0) => Ok((tier, shell.has_sockets())),
-            _ => Err(could_not("run a command")(io::Error::other(finished.output.text))),
-        }
-    });
-    remove_tree(&folder);
-    outcome
+    report(best, &guarantees, to_improve)
 }
 
 /// Adds the likeliest fix to the failure of a step that the full tier needs.

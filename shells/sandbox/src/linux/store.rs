@@ -8,11 +8,11 @@
 //! ```
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, lchown};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::{io, process};
 
+use crate::host::make_unique;
 use crate::temp::{make_private, remove_tree};
 
 /// Dropping the last one in a temp folder removes all but what commands wrote.
@@ -69,19 +69,6 @@ impl Drop for Store {
             for folder in inner.chain([&self.tmp, &self.layers, &self.folder].map(PathBuf::clone)) {
                 let _ = fs::remove_dir(folder);
             }
-        }
-    }
-}
-
-/// Makes a new folder in `parent`. Returns the id that follows `prefix` in its name, and its path.
-pub fn make_unique(parent: &Path, prefix: &str) -> io::Result<(String, PathBuf)> {
-    static MADE: AtomicU32 = AtomicU32::new(0);
-    loop {
-        let id = format!("{}.{}", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let folder = parent.join(format!("{prefix}{id}"));
-        match DirBuilder::new().mode(0o700).create(&folder) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => return made.map(|()| (id, folder)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The basic tier's stand-in for an overlay on cargo's home: a script ahead of cargo in `PATH`.
+//! Stands in for an overlay on cargo's home, in tiers with none: a script ahead of cargo in `PATH`.
 //!
 //! Pointing `CARGO_HOME` at an empty folder would lose the dependencies that the user already has.
 
@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{Mode, OFlags};
 
-use super::store::make_unique;
+use super::make_unique;
 use crate::Plan;
 
 /// Removed on drop.
@@ -36,11 +36,7 @@ impl Shim {
             script.extend([name.as_bytes(), b"='", &escaped(path), b"'\n"].concat());
         }
         script.extend(include_bytes!("cargo.sh"));
-        // Another shell's commands may be writing the same temp folder.
-        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let path = shim.0.join("cargo");
-        let file = rustix::fs::openat2(CWD, path, flags, Mode::RWXU, ResolveFlags::NO_SYMLINKS)?;
-        File::from(file).write_all(&script)?;
+        create_program(&shim.0.join("cargo"))?.write_all(&script)?;
         if let Ok(search) = env::join_paths([&shim.0].into_iter().chain(&search)) {
             plan.env.insert("PATH".into(), search);
         }
@@ -52,6 +48,22 @@ impl Drop for Shim {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.0);
     }
+}
+
+/// Follows no symlink, since another shell's commands may be writing the same temp folder.
+fn create_program(path: &Path) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    #[cfg(target_os = "linux")]
+    let file = {
+        use rustix::fs::{CWD, ResolveFlags};
+        rustix::fs::openat2(CWD, path, flags, Mode::RWXU, ResolveFlags::NO_SYMLINKS)?
+    };
+    #[cfg(target_os = "macos")]
+    let file = {
+        let no_symlinks = OFlags::from_bits_retain(libc::O_NOFOLLOW_ANY.cast_unsigned());
+        rustix::fs::open(path, flags | no_symlinks, Mode::RWXU)?
+    };
+    Ok(file.into())
 }
 
 /// For use between single quotes.

@@ -36,7 +36,7 @@ pub struct ScratchFile {
 
 impl Scratch {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         Ok(Self {
             path: path.to_owned(),
             folder: Arc::new(rustix::fs::open(path, flags, Mode::empty())?),
