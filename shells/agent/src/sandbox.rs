@@ -101,6 +101,7 @@ impl Sandbox {
         match self.shell.tier() {
             Tier::Unconfined => Containment::Unconfined,
             Tier::Basic => Containment::Basic,
+            Tier::Seatbelt => Containment::Seatbelt,
             Tier::Full => Containment::Full,
         }
     }

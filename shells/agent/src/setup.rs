@@ -163,8 +163,9 @@ pub(crate) fn bounds(agent: &Agent, config: &Config, workspace: &Path, temp: &Pa
         tier: config.sandbox.and_then(|wanted| match wanted {
             Containment::Unconfined => Some(Tier::Unconfined),
             Containment::Basic => Some(Tier::Basic),
+            Containment::Seatbelt => Some(Tier::Seatbelt),
             Containment::Full => Some(Tier::Full),
-            Containment::InProcess | Containment::Seatbelt => None,
+            Containment::InProcess => None,
         }),
         limits: flynn_sandbox::Limits {
             memory: config.max_memory,

@@ -5,7 +5,9 @@ pub enum Tier {
     Unconfined,
     /// Landlock and seccomp.
     Basic,
-    /// Namespaces as well.
+    /// macOS's sandbox. It has never been run.
+    Seatbelt,
+    /// Namespaces, Landlock and seccomp.
     Full,
 }
 
@@ -15,6 +17,7 @@ impl Tier {
         match self {
             Self::Unconfined => "unconfined",
             Self::Basic => "basic",
+            Self::Seatbelt => "seatbelt",
             Self::Full => "full",
         }
     }

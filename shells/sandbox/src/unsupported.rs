@@ -7,11 +7,12 @@ use std::net::TcpListener;
 use std::path::Path;
 
 use crate::{
-    Extras, Finished, Job, JobId, JobState, Output, Policy, Probe, Refusal, SandboxError, Tier,
+    Detour, Extras, Finished, Job, JobId, JobState, Output, Policy, Probe, Refusal, SandboxError,
+    Tier,
 };
 
 const UNAVAILABLE: SandboxError = SandboxError::Unavailable {
-    reason: "the sandbox needs Linux",
+    reason: "the sandbox needs Linux or macOS",
     fix: "Run flynn in a Linux container or virtual machine, or under WSL 2",
 };
 
@@ -33,11 +34,19 @@ impl Shell {
         match self.0 {}
     }
 
+    pub fn has_sockets(&self) -> bool {
+        match self.0 {}
+    }
+
     pub fn take_proxy_listener(&self) -> Option<TcpListener> {
         match self.0 {}
     }
 
     pub fn allow_proxy(&self, _: u16) {
+        match self.0 {}
+    }
+
+    pub fn set_detour(&self, _: Detour) {
         match self.0 {}
     }
 

@@ -10,9 +10,19 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{io, process};
 
 use crate::SandboxError;
+
+/// How many jobs are listed. The oldest that has ended is forgotten first.
+pub const MAX_LISTED_JOBS: usize = 64;
+
+/// How many ended commands may have strays on their pipes, each costing the host a descriptor.
+pub const MAX_LINGERING: usize = 64;
+
+/// How long output may trail the shell's exit, as it does through `> >(tee log)`.
+pub const LAST_WORDS: Duration = Duration::from_millis(50);
 
 /// For `map_err`: names the action that the system refused.
 pub fn could_not<E: Into<io::Error>>(action: &'static str) -> impl Fn(E) -> SandboxError {

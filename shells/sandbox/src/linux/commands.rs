@@ -10,13 +10,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::capture::Capture;
 use super::scratch::{Scratch, ScratchFile};
 use super::wire::{Failure, Report, Serial, Target};
+use crate::host::{MAX_LINGERING, MAX_LISTED_JOBS};
 use crate::{Exceeded, Exit, Job, JobId, JobState, MAX_JOBS, Output, SandboxError};
-
-/// How many jobs are listed. The oldest that has ended is forgotten first.
-const MAX_LISTED_JOBS: usize = 64;
-
-/// How many ended commands may have strays on their pipes, each costing the host a descriptor.
-const MAX_LINGERING: usize = 64;
 
 /// A pipe's usual capacity.
 const CHUNK: usize = 64 * 1024;

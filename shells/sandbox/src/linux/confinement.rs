@@ -100,7 +100,7 @@ fn ruleset_for(plan: &Plan) -> Result<Option<OwnedFd>, SandboxError> {
         Tier::Basic => protected.find(|path| {
             plan.is_in_writable(path) || plan.writable.iter().any(|root| root.starts_with(path))
         }),
-        Tier::Unconfined => protected.next(),
+        Tier::Unconfined | Tier::Seatbelt => protected.next(),
     };
     if let Some(path) = unenforceable {
         return Err(SandboxError::Unenforceable { path: path.clone(), tier: plan.tier });

@@ -4,7 +4,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use async_io::Timer;
 use futures_lite::future;
@@ -18,12 +17,10 @@ use super::pump::Pump;
 use super::scratch::Scratch;
 use super::wire::{self, Request, Serial, Start, Target};
 use super::{could_not, lock, probe, supervisor};
+use crate::host::LAST_WORDS;
 use crate::{
     Exit, Extras, Finished, Job, JobId, JobState, Output, Policy, Refusal, SandboxError, Tier,
 };
-
-/// How long output may trail the shell's exit, as it does through `> >(tee log)`.
-const LAST_WORDS: Duration = Duration::from_millis(50);
 
 /// Runs confined commands. Dropping it kills them all, and returns once they are gone.
 ///
@@ -51,6 +48,10 @@ impl Shell {
             Some(Tier::Full) => Self::full(&policy),
             Some(Tier::Basic) => Self::basic(&policy),
             Some(Tier::Unconfined) => Self::start(&policy, Mode::Unconfined),
+            Some(Tier::Seatbelt) => Err(SandboxError::Unavailable {
+                reason: "the Seatbelt tier needs macOS",
+                fix: "Ask for no tier, to get the best that Linux has",
+            }),
         }
     }
 
