@@ -23,6 +23,7 @@ const READERS: u32 = 1024;
 /// A slot is a cache line, and the header takes a few more.
 const LOCK_FILE_BYTES: u64 = 64 * (READERS as u64 + 4);
 /// Two of LMDB's largest pages.
+#[cfg(target_os = "linux")]
 const HEADER_BYTES: u64 = 2 * (32 << 10);
 
 pub(crate) struct Environment {
@@ -91,6 +92,8 @@ fn reserve_space(folder: &Path) -> io::Result<()> {
     // LMDB takes an empty data file for a new one.
     let wanted = [
         (lock, LOCK_FILE_BYTES, FallocateFlags::empty()),
+        // Elsewhere, space cannot be set aside without making the file longer.
+        #[cfg(target_os = "linux")]
         (data, HEADER_BYTES, FallocateFlags::KEEP_SIZE),
     ];
     wanted.into_iter().try_for_each(|(path, bytes, flags)| {

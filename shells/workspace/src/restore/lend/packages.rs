@@ -79,8 +79,8 @@ fn repoint(
         return Ok(false);
     }
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-    File::from(holder.open_name(name, flags, Mode::from_raw_mode(metadata.mode() & 0o777))?)
-        .write_all(&moved)?;
+    let mode = Mode::from_raw_mode((metadata.mode() & 0o777) as _);
+    File::from(holder.open_name(name, flags, mode)?).write_all(&moved)?;
     Ok(true)
 }
 
