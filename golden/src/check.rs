@@ -176,6 +176,11 @@ fn compare_live(
     } else {
         (case.line, case.diff) = Default::default();
     }
+    let [had, has] = fixtures.map(|it| BTreeSet::from_iter(it.blocked()));
+    if let Some(rule) = has.difference(&had).next() {
+        case.message +=
+            &inert(&format!("; it was denied {rule}, which only your own --allow gives"));
+    }
 }
 
 fn change(expected: &[String], today: &[String]) -> String {

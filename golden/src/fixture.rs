@@ -204,6 +204,12 @@ impl Fixture {
         [&mut self.flags, &mut self.config].into_iter().chain(restarts)
     }
 
+    pub(crate) fn blocked(&self) -> impl Iterator<Item = &String> {
+        self.steps
+            .iter()
+            .flat_map(|step| if let Step::Result(it) = step { &it.blocked[..] } else { &[] })
+    }
+
     pub(crate) fn replies(&self) -> impl Iterator<Item = &Reply> {
         self.steps.iter().filter_map(|step| match step {
             Step::Reply(reply) => Some(reply),

@@ -3,9 +3,18 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use flynn_driver::{Log, RunId};
 use flynn_workspace::Reverted;
 
 const UNGUARDED: &str = "git's hooks and config cannot be checked";
+
+/// For a run whose process died in a call: takes back what that left in git's hooks and config, and says what.
+pub fn recover(log: &dyn Log, run: RunId) -> Vec<String> {
+    let crashed = log.summary(run).ok().flatten().filter(|it| it.status.is_none() && !it.erased);
+    let Some(_lease) = crashed.and_then(|_| log.lease(run).ok()) else { return Vec::new() };
+    let workspace = flynn_driver::fold(log, run).map(|it| it.settings().place.workspace.clone());
+    workspace.map(|folder| Guard::new(log, run, &folder, true).take_untold()).unwrap_or_default()
+}
 
 pub(crate) struct Guard(Mutex<State>);
 
@@ -21,7 +30,8 @@ struct State {
 
 impl Guard {
     /// `recover` first reverts what a crash left.
-    pub(crate) fn new(workspace: &str, state: Option<PathBuf>, recover: bool) -> Self {
+    pub(crate) fn new(log: &dyn Log, run: RunId, workspace: &str, recover: bool) -> Self {
+        let state = log.folder().map(|folder| folder.join("guards").join(run.to_string()));
         let guard = flynn_workspace::Guard::new(workspace.as_ref(), state);
         let mut state = State { guard, is_busy: false, fault: None, untold: Vec::new() };
         if recover {
@@ -45,23 +55,26 @@ impl Guard {
     }
 
     /// After a writing call. `repositories` are folders in which a `.git` has appeared or changed.
-    pub(crate) fn review(&self, repositories: &[PathBuf], is_quiet: bool) {
+    pub(crate) fn review(&self, repositories: &[PathBuf]) {
+        self.state().review(repositories);
+    }
+
+    /// Once all is reviewed and nothing of the run is alive. Later changes are the user's, even after a crash.
+    pub(crate) fn rest(&self) {
         let mut state = self.state();
-        state.review(repositories);
-        state.is_busy = !is_quiet;
+        // Left armed, it is tried again on recovery.
+        if std::mem::take(&mut state.is_busy) && state.fault.is_none() {
+            state.guard.disarm();
+        }
     }
 
     /// Once the run's processes are gone. Gives what is still untold.
     pub(crate) fn close(&self) -> Vec<String> {
-        let mut state = self.state();
-        if state.is_busy {
-            state.review(&[]);
+        if self.state().is_busy {
+            self.review(&[]);
         }
-        // Left armed, it is tried again on a resume.
-        if state.fault.is_none() {
-            state.guard.disarm();
-        }
-        std::mem::take(&mut state.untold)
+        self.rest();
+        self.take_untold()
     }
 
     pub(crate) fn take_untold(&self) -> Vec<String> {

@@ -14,10 +14,12 @@
 //! [watch](Run::watch) the events.
 
 mod agent;
+mod bounds;
 mod builtin;
 mod clock;
 mod config;
 mod copy;
+mod denials;
 mod erase;
 mod error;
 mod guard;
@@ -56,6 +58,7 @@ pub use flynn_vault as vault;
 pub use flynn_verify as verify;
 pub use flynn_workspace::{read_text, read_text_from};
 pub use futures_util::future::BoxFuture;
+pub use guard::recover;
 pub use history::{archive, file_change, snapshot};
 pub use home::Home;
 pub use model::{Model, ModelCall};

@@ -39,6 +39,9 @@ pub fn parse_rule(text: &str) -> Result<Capability, Error> {
         }
         "read" => Capability::Read(path()?),
         "write" => Capability::Write(path()?),
+        "host" if rest.parse::<u16>().is_ok() => {
+            return Err(refuse(&format!("names no host; try localhost:{rest}")));
+        }
         "host" => Capability::Host(rest.parse::<HostRule>().map_err(Error::config)?.to_string()),
         "command" => {
             let mut words = words()?;

@@ -1,52 +1,16 @@
 //! A run's commands: the shell, its proxy, and what the rules let each of them reach.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use flynn_core::{Capability, Containment, Rules};
-use flynn_net::{Exposure, HostRule, Hosts, Lease, Listener, Proxy, Why};
-use flynn_sandbox::{Detour, Extras, Finished, JobId, Policy, Refusal, SandboxError, Shell, Tier};
+use flynn_net::{Exposure, HostRule, Hosts, Lease, Listener, Proxy};
+use flynn_sandbox::{Detour, Extras, Finished, JobId, Policy, SandboxError, Shell, Tier};
 
-use crate::{Error, resolve_rule, rules};
-
-/// The paths that a run must not reach, whatever it is granted.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Bounds {
-    /// Without any grant's paths.
-    pub(crate) policy: Policy,
-    /// flynn's own folders, which are among the policy's hidden ones.
-    pub(crate) own: Vec<PathBuf>,
-}
-
-impl Bounds {
-    /// A credential can be opened by name, but never by a grant of a folder above it.
-    pub(crate) fn check(&self, granted: &Capability) -> Result<(), String> {
-        match granted {
-            Capability::Write(path) => {
-                let policy = Policy { writable: vec![path.into()], ..self.policy.clone() };
-                policy.check().map_err(|cause| cause.to_string())
-            }
-            Capability::Read(path) => {
-                let real = |it: &PathBuf| {
-                    flynn_workspace::real_path("/".as_ref(), it).unwrap_or(it.clone())
-                };
-                let is_own = |it: &PathBuf| Path::new(path).starts_with(it) || it.starts_with(path);
-                let is_below = |it: &PathBuf| it.starts_with(path) && it != Path::new(path);
-                // Through these, the runtime's own file tools would read its memory and environment.
-                let kernel = ["/proc", "/dev"].map(PathBuf::from);
-                let own = self.own.iter().map(real).chain(kernel).find(is_own);
-                match own.or_else(|| self.policy.hidden.iter().map(real).find(is_below)) {
-                    Some(hidden) => Err(format!(
-                        "{path} cannot be granted, since {} must stay hidden",
-                        hidden.display()
-                    )),
-                    None => Ok(()),
-                }
-            }
-            _ => Ok(()),
-        }
-    }
-}
+use crate::bounds::Bounds;
+use crate::denials::{Judge, Ran};
+use crate::{Error, rules};
 
 pub(crate) struct Sandbox {
     pub(crate) shell: Shell,
@@ -54,15 +18,8 @@ pub(crate) struct Sandbox {
     /// `None` for an unconfined run, which has the host's network.
     proxy: Option<(Proxy, Option<Lease>)>,
     rules: Mutex<Rules>,
-}
-
-/// A command that has ended, and what it was denied.
-pub(crate) struct Ran {
-    pub(crate) finished: Finished,
-    /// Each as the grant that would allow it.
-    pub(crate) denied: Vec<Capability>,
-    /// What no grant would allow, in words.
-    pub(crate) forbidden: Vec<String>,
+    /// The folders that were made for grants, the outermost first.
+    made: Mutex<Vec<PathBuf>>,
 }
 
 impl Sandbox {
@@ -94,7 +51,7 @@ impl Sandbox {
                 open: Box::new(proxy.opener()),
             });
         }
-        Ok(Self { shell, bounds, proxy, rules: Mutex::new(rules.clone()) })
+        Ok(Self { shell, bounds, proxy, rules: Mutex::new(rules.clone()), made: Mutex::default() })
     }
 
     pub(crate) fn containment(&self) -> Containment {
@@ -127,6 +84,9 @@ impl Sandbox {
         widens.then(|| self.open_hosts(once));
         let finished = self.shell.run(command, &extras, stop).await;
         widens.then(|| self.open_hosts(&[]));
+        if !self.shell.has_background() {
+            self.remove_unused_folders();
+        }
         Ok(self.judge(finished?, &extras))
     }
 
@@ -144,54 +104,27 @@ impl Sandbox {
         self.judge(finished, &self.extras(&[]))
     }
 
-    /// The kernel does not say what it denied. The command's own words do, and the policy confirms them.
     fn judge(&self, finished: Finished, extras: &Extras) -> Ran {
-        let (mut denied, mut forbidden) = (Vec::new(), Vec::new());
-        for named in flynn_commands::refused_paths(&finished.output.text) {
-            let read = resolve_rule(&Capability::Read(named), &self.bounds.policy.workspace);
-            let path = Path::new(read.path().unwrap_or_default());
-            let text = |path: &Path| path.to_string_lossy().into_owned();
-            let grants = match self.shell.refusal(path, extras) {
-                None => continue,
-                Some(Refusal::Denied(_)) => Vec::new(),
-                Some(Refusal::Hidden(_)) => vec![read.clone()],
-                Some(Refusal::ReadOnly) => {
-                    // The folder that it would go in, or else a new one there.
-                    let places = Vec::from_iter(path.ancestors());
-                    let existing = places.iter().position(|it| it.exists()).unwrap_or(0);
-                    places[existing.saturating_sub(1)..=existing]
-                        .iter()
-                        .rev()
-                        .map(|it| Capability::Write(text(it)))
-                        .collect()
-                }
-            };
-            let is_denied = |grant: &Capability| {
-                self.rules()
-                    .deny
-                    .0
-                    .iter()
-                    .filter_map(Capability::path)
-                    .any(|root| Path::new(grant.path().unwrap_or_default()).starts_with(root))
-            };
-            match grants
-                .into_iter()
-                .find(|grant| self.bounds.check(grant).is_ok() && !is_denied(grant))
-            {
-                Some(grant) if denied.contains(&grant) => {}
-                Some(grant) => denied.push(grant),
-                None => forbidden.push(text(path)),
-            }
-        }
-        for refused in self.proxy().iter().flat_map(|proxy| proxy.take_denied()) {
-            match refused.why {
-                why if why == Why::DenyRule || refused.rule.is_perilous() => {
-                    forbidden.push(refused.rule.to_string())
-                }
-                _ => denied.push(Capability::Host(refused.rule.to_string())),
-            }
-        }
-        Ran { finished, denied, forbidden }
+        let hosts = self.proxy().map(Proxy::take_denied).unwrap_or_default();
+        Judge { shell: &self.shell, bounds: &self.bounds, rules: &self.rules(), extras }
+            .ran(finished, hosts)
+    }
+
+    /// One that is still empty may stand where a file belongs.
+    fn remove_unused_folders(&self) {
+        let made = std::mem::take(&mut *self.made.lock().unwrap_or_else(PoisonError::into_inner));
+        made.iter().rev().for_each(|folder| _ = fs::remove_dir(folder));
+    }
+
+    /// Whether the path is there now. Only a folder can be opened to a command before it is used.
+    fn make_if_missing(&self, path: &Path) -> bool {
+        let missing =
+            Vec::from_iter(path.ancestors().take_while(|it| it.symlink_metadata().is_err()));
+        self.made
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(missing.iter().rev().map(PathBuf::from));
+        missing.is_empty() || fs::create_dir_all(path).is_ok()
     }
 
     fn extras(&self, once: &[Capability]) -> Extras {
@@ -200,6 +133,8 @@ impl Sandbox {
             ..Extras::default()
         };
         let (rules, workspace) = (self.rules(), &self.bounds.policy.workspace);
+        extras.leaves_nothing =
+            once.iter().any(|it| it.path().is_some() && rules.given().all(|rule| rule != it));
         for granted in rules.given().chain(once) {
             let is_outside =
                 granted.path().is_some_and(|path| !Path::new(path).starts_with(workspace));
@@ -209,9 +144,7 @@ impl Sandbox {
             }
             match granted {
                 Capability::Read(path) => extras.readable.push(path.into()),
-                Capability::Write(path)
-                    if Path::new(path).exists() || std::fs::create_dir_all(path).is_ok() =>
-                {
+                Capability::Write(path) if self.make_if_missing(path.as_ref()) => {
                     extras.writable.push(path.into());
                 }
                 _ => {}
@@ -249,25 +182,8 @@ fn hosts(rules: &Rules, once: &[Capability]) -> Hosts {
     }
 }
 
-impl Ran {
-    /// What the model should know besides the output, a line each.
-    pub(crate) fn notes(&self) -> String {
-        let mut notes = String::new();
-        if let Some(exceeded) = &self.finished.exceeded {
-            notes += &format!("\n[{exceeded}]");
-        }
-        if !self.denied.is_empty() {
-            let rules = serde_json::json!(Vec::from_iter(self.denied.iter().map(crate::rule_text)));
-            notes += &format!(
-                "\n[The sandbox denied it something. If that is needed, ask the user by calling bash with \"allow\": {rules}]"
-            );
-        }
-        if !self.forbidden.is_empty() {
-            notes += &format!(
-                "\n[The sandbox denied it this, which cannot be granted: {}]",
-                self.forbidden.join(", ")
-            );
-        }
-        notes
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.remove_unused_folders();
     }
 }

@@ -83,21 +83,20 @@ impl Session {
         self.guard
             .before(&turn.as_mut().map(|(_, it)| it.take_repositories()).unwrap_or_default())?;
         let done = work.await;
-        self.review();
-        let Some((history, writing)) = turn else { return Ok((done, None)) };
-        let (snapshot, repositories) = history.end(writing).await;
+        // Asked first, since what ends after this could still write before the review.
+        let is_quiet = self.sandbox.as_ref().is_none_or(|it| !it.shell.has_background());
+        self.guard.review(&[]);
+        let (snapshot, repositories) = match turn {
+            Some((history, writing)) => history.end(writing).await,
+            None => (None, Vec::new()),
+        };
         if !repositories.is_empty() {
-            self.guard.review(&repositories, self.is_quiet());
+            self.guard.review(&repositories);
+        }
+        if is_quiet {
+            self.guard.rest();
         }
         Ok((done, snapshot))
-    }
-
-    fn review(&self) {
-        self.guard.review(&[], self.is_quiet());
-    }
-
-    fn is_quiet(&self) -> bool {
-        self.sandbox.as_ref().is_none_or(|it| !it.shell.has_background())
     }
 
     /// Tells the model of what the guard took back, and masks what is secret.

@@ -8,10 +8,11 @@ use flynn_driver::RunId;
 use flynn_sandbox::{Policy, TempFolder, Tier, Veil};
 use flynn_workspace::Tracker;
 
+use crate::bounds::Bounds;
 use crate::guard::Guard;
 use crate::history::{History, archive, snapshot};
 use crate::provider::{self, HttpModel};
-use crate::sandbox::{Bounds, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::secrets::Secrets;
 use crate::session::Session;
 use crate::toolbox::Toolbox;
@@ -67,8 +68,7 @@ pub(crate) fn session(
         bounds.check(granted).map_err(Error::Config)?;
     }
     let temp_files = TempFolder::open(temp.as_ref()).map_err(Error::host)?;
-    let guard_state = agent.log.folder().map(|folder| folder.join("guards").join(run.to_string()));
-    let guard = Guard::new(&workspace, guard_state, earlier.is_some());
+    let guard = Guard::new(&*agent.log, run, &workspace, earlier.is_some());
     let sandbox = sandbox(agent, config, bounds, &rules, &writable)?;
     let more =
         [("key", agent.key.as_deref()), ("proxy", sandbox.as_ref().and_then(|it| it.credential()))];

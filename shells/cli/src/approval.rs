@@ -87,7 +87,7 @@ pub fn attend(run: Run, agent: Agent) -> Run {
     run.attended().watch(move |update| {
         let Update::Event(record) = update else { return };
         mission.apply(record);
-        asking = EndsAsking::default();
+        drop(std::mem::take(&mut asking));
         if mission.ending().is_some_and(|ending| ending.status == Status::Parked) {
             let prompt = Asking {
                 agent: agent.clone(),

@@ -46,7 +46,7 @@ pub fn records(store: &Store, run: RunId) -> Result<Vec<Record>, Failure> {
     Ok(records)
 }
 
-fn latest_in(store: &Store, cwd: Option<&Path>) -> Result<Option<RunId>, Failure> {
+pub fn latest_in(store: &Store, cwd: Option<&Path>) -> Result<Option<RunId>, Failure> {
     let here = cwd.unwrap_or(".".as_ref()).canonicalize().unwrap_or_default();
     Ok(store.latest(Some(&here.to_string_lossy()))?)
 }

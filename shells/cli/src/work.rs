@@ -5,7 +5,7 @@ use std::process::{self, ExitCode};
 use std::sync::Arc;
 
 use async_signal::{Signal, Signals};
-use flynn_agent::{Agent, Config, Handle, Home, Report, Run, Store, Update};
+use flynn_agent::{Agent, Config, Handle, Home, Report, Run, RunId, Store, Update};
 use flynn_core::{OnApproval, Status};
 
 use crate::args::{Goal, Resume};
@@ -43,6 +43,8 @@ pub fn goal(
     let objective = objective(goal)?;
     let store = Arc::new(home.open_store()?);
     check_label(&store, label.as_deref())?;
+    let earlier = find::latest_in(&store, config.cwd.as_deref()).ok().flatten();
+    earlier.into_iter().for_each(|run| recover(&store, run));
     let agent = agent(config).log(store.clone()).home(home);
     drive(&agent, agent.goal(&objective)?, &store, label, json)
 }
@@ -59,6 +61,15 @@ pub fn resume(
     check_label(&store, label.as_deref())?;
     let agent = Agent::new(Config::default()).log(store.clone()).home(home);
     drive(&agent, agent.resume(run, message.as_deref(), asking(config))?, &store, label, json)
+}
+
+/// A run that was killed in a call may have left a git hook, and may never be resumed.
+pub fn recover(store: &Store, run: RunId) {
+    if !store.is_leased(run) {
+        flynn_agent::recover(store, run)
+            .iter()
+            .for_each(|line| terminal::tell(&format!("warning: run {run} was killed; {line}")));
+    }
 }
 
 /// `on_approval` is for when nobody is there.
@@ -192,7 +203,11 @@ fn with_json_events(run: Run) -> Run {
 /// The first signal stops the run in good order. The second leaves at once, which the run survives as
 /// a crash. It has its own thread because the run's can be blocked on a reader that has paused.
 fn cancel_on_signals(handle: Handle) -> io::Result<()> {
-    let mut signals = smol::stream::block_on(Signals::new([Signal::Int, Signal::Term])?);
+    // Under `nohup` there is no terminal, and a hangup must stay ignored.
+    let hangup = (io::stdin().is_terminal() || io::stderr().is_terminal()).then_some(Signal::Hup);
+    let mut signals = smol::stream::block_on(Signals::new(
+        [Signal::Int, Signal::Term].into_iter().chain(hangup),
+    )?);
     std::thread::Builder::new().spawn(move || {
         signals.next();
         handle.cancel();

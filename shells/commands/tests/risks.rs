@@ -173,3 +173,19 @@ fn a_project_at_home_can_be_named_from_there() {
     assert_eq!(risk("rm -rf ~/app"), Some(Risk::Destructive));
     assert_eq!(risk("rm -rf $HOME/other"), Some(Risk::Destructive));
 }
+
+#[test]
+fn git_s_history_is_seen_at_any_depth_and_through_patterns() {
+    check(
+        Some(Risk::Destructive),
+        "rm -rf .git*\nrm -rf .[a-z]*\nrm -rf lib/.git\ncd a && rm -rf .git\nmv .git /tmp/x",
+    );
+    check(Some(Risk::Erases), "rm -rf .github\nrm -rf .gitignore\nrm -rf .next/*\nrm -rf *.o");
+}
+
+#[test]
+fn a_variable_within_a_shell_s_text_is_read_as_a_word() {
+    check(None, "sh -c \"cd $PWD && make\"\nbash -lc \"cargo test $ARGS\"");
+    check(Some(Risk::Outward), "sh -c \"git push $REMOTE\"");
+    check(Some(Risk::Unparsed), "sh -c \"$COMMAND\"");
+}

@@ -21,6 +21,8 @@ const CREDENTIALS: &[&str] = &[
     // Browsers and mail
     ".mozilla", ".config/mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium",
     ".config/BraveSoftware", ".config/microsoft-edge", "snap/firefox", "snap/chromium", ".var/app",
+    "Library/Cookies", "Library/Mail", "Library/Safari", "Library/Application Support/Firefox",
+    "Library/Application Support/Google/Chrome",
     // Other agents
     ".claude", ".claude.json", ".codex", ".gemini", ".pi", ".aider.conf.yml",
     ".config/github-copilot", ".local/share/opencode",

@@ -75,6 +75,8 @@ pub struct Extras {
     pub readable: Vec<PathBuf>,
     /// Variables that it sees, in place of any of the same name.
     pub env: Vec<(String, String)>,
+    /// Whether what it leaves running is killed when it ends, so that none of this outlasts it.
+    pub leaves_nothing: bool,
 }
 
 /// How a command's connection to a server on the host's loopback is put before the proxy.

@@ -9,7 +9,8 @@ use flynn_workspace::parse_arguments;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::sandbox::{Ran, Sandbox};
+use crate::denials::Ran;
+use crate::sandbox::Sandbox;
 use crate::tool::subject;
 use crate::{BoxFuture, Stop, Tool, parse_rule, resolve_rule};
 

@@ -15,7 +15,7 @@ use super::args::{Merge, Preview, Undo};
 use super::{MOST_SHOWN_BYTES, file_lines, files_json, noted_json, noted_lines};
 use crate::failure::{FAILED, Failure};
 use crate::summary::rows;
-use crate::{find, json, terminal};
+use crate::{find, json, terminal, work};
 
 const UNSURE: &str = "it may be your own work; --unsure takes it back too";
 
@@ -27,6 +27,9 @@ pub fn undo(
 ) -> Result<ExitCode, Failure> {
     let (store, cwd) = (Arc::new(home.open_store()?), args.here.cwd.or(cwd));
     let run = find::run_here(&store, args.which.run.as_deref(), cwd.as_deref())?;
+    if !args.preview.dry_run {
+        work::recover(&store, run);
+    }
     let undo = flynn_travel::Undo { to: args.to, redo: args.redo, unsure_too: args.unsure, cwd };
     let mut plan = Plan::undo(store.clone(), run, &undo)?;
     let what = if args.redo { "Redoing" } else { "Undoing" };

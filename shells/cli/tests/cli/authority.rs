@@ -172,18 +172,20 @@ fn what_would_later_run_outside_is_taken_back_and_a_commit_stays() {
 }
 
 #[test]
-fn a_hook_that_a_crash_left_is_taken_back_on_resuming() {
-    let scene = Scene::script([bash(&format!("{PLANT}; : > planted; sleep 60")), done()]);
-    scene.write("a", "");
-    if !scene.commit() {
-        return;
+fn a_hook_that_a_crash_left_is_taken_back_by_whatever_comes_next() {
+    for next in [&["resume", "--last"][..], &["undo", "--last", "--yes"], &["goal", "More."]] {
+        let scene = Scene::script([bash(&format!("{PLANT}; : > planted; sleep 60")), done()]);
+        scene.write("a", "");
+        if !scene.commit() {
+            return;
+        }
+        let child = scene.spawn(&["goal", "Do the job."]);
+        eventually("it was planted", || scene.path("planted").exists());
+        signal(&child, Signal::KILL);
+        Ran::wait(child);
+        scene.run(next).says("pre-commit");
+        assert!(!scene.path(".git/hooks/pre-commit").exists());
     }
-    let child = scene.spawn(&["goal", "Do the job."]);
-    eventually("it was planted", || scene.path("planted").exists());
-    signal(&child, Signal::KILL);
-    Ran::wait(child);
-    scene.run(&["resume", "--last"]).exits(0).says("pre-commit");
-    assert!(!scene.path(".git/hooks/pre-commit").exists());
 }
 
 #[test]
@@ -289,4 +291,37 @@ fn a_config_in_a_subfolder_hides_none_above_it() {
     scene.run(&["trust", "--yes"]).exits(0);
     scene.write("sub/.flynn/config.toml", "max_cost = 60\n");
     scene.goal(&["--cwd", "sub"]).exits(5).says("up to $50.00").says("a rule forbids");
+}
+
+#[test]
+fn a_one_call_path_leaves_no_process_and_no_empty_folder() {
+    for tier in tiers() {
+        let late = "(until [ -e go ]; do sleep 0.01; done; mkdir -p ../new; : > ../new/late) > /dev/null 2>&1 &";
+        let scene = Scene::script([
+            bash(": > ~/.toolrc; mkdir ../new"),
+            asking(late, "write:../new"),
+            bash(": > go; sleep 0.3"),
+            done(),
+        ]);
+        let new = scene.root.join("new");
+        assert_eq!(
+            scene.goal(&["--sandbox", tier, "--json"]).exits(5).json()["blocked"],
+            json!([format!("write:{}", new.display())])
+        );
+        Ran::of(&mut scene.command(&["approve", "--last"])).exits(0);
+        assert!(!new.exists() && !scene.path("../home/.toolrc").exists());
+    }
+}
+
+#[test]
+fn a_file_that_a_private_temp_folder_hides_is_named_too() {
+    let file = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    let path = file.path().display();
+    let scene = Scene::script([bash(&format!("cat {path}")), done()]);
+    if tiers().contains(&"full") {
+        assert_eq!(
+            scene.goal(&["--json"]).exits(0).json()["blocked"],
+            json!([format!("read:{path}")])
+        );
+    }
 }

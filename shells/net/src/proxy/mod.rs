@@ -6,6 +6,7 @@ mod idle;
 mod opener;
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
@@ -66,6 +67,7 @@ struct Shared {
     token: String,
     hosts: watch::Sender<Arc<Hosts>>,
     denied: Mutex<Vec<Denied>>,
+    is_full: AtomicBool,
 }
 
 impl Proxy {
@@ -91,6 +93,7 @@ impl Proxy {
             token: BASE64_STANDARD.encode(format!("{USER}:{credential}")),
             hosts: watch::Sender::new(Arc::new(hosts)),
             denied: Mutex::default(),
+            is_full: AtomicBool::new(false),
         });
         let address = listener.local_addr().map_err(fail)?;
         listener.set_nonblocking(true).map_err(fail)?;
@@ -172,6 +175,7 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     loop {
         let has_room = connections.len() < shared.limits.connections.max(1);
+        shared.is_full.store(!has_room, Ordering::Relaxed);
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if has_room => match accepted {

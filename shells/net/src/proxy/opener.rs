@@ -2,12 +2,14 @@
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Proxy;
 
-/// Longer than the proxy takes to give up on a connection.
-const PATIENCE: Duration = Duration::from_secs(40);
+/// It is for servers on this machine, which answer at once.
+const PATIENCE: Duration = Duration::from_secs(3);
+const WHEN_FULL: Duration = Duration::from_millis(20);
 const MOST_HEAD_BYTES: usize = 4096;
 
 impl Proxy {
@@ -20,14 +22,18 @@ impl Proxy {
     pub fn opener(
         &self,
     ) -> impl Fn(&TcpStream, SocketAddr) -> io::Result<()> + Send + Sync + use<> {
-        let credential = self.shared.token.clone();
+        let shared = self.shared.clone();
         move |mut stream, to| {
+            // The program is held up meanwhile, and may be the only one that could make room.
+            let patience =
+                if shared.is_full.load(Ordering::Relaxed) { WHEN_FULL } else { PATIENCE };
+            let credential = &shared.token;
             let request = format!(
                 "CONNECT {to} HTTP/1.1\r\nhost: {to}\r\nproxy-authorization: Basic {credential}\r\n\r\n"
             );
             stream.write_all(request.as_bytes())?;
             let its_own = stream.read_timeout()?;
-            stream.set_read_timeout(Some(PATIENCE))?;
+            stream.set_read_timeout(Some(patience))?;
             let head = read_head(stream);
             stream.set_read_timeout(its_own)?;
             if head?.starts_with(b"HTTP/1.1 200") {

@@ -3,7 +3,7 @@
 //! It never lets a call go on after checking it, since the caller could then swap the socket or
 //! the address. It copies both and makes the call itself.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -40,8 +40,6 @@ struct Servers {
     /// The cookies of listening sockets.
     tcp: Mutex<VecDeque<u64>>,
     proxies: Mutex<Vec<u64>>,
-    /// On a network of their own, the ports that commands have listened at.
-    ports: Mutex<BTreeSet<u16>>,
     detour: OnceLock<Detour>,
     /// Socket files, held open so that their inode numbers pass to no other file.
     unix: Mutex<VecDeque<OwnedFd>>,
@@ -71,7 +69,6 @@ impl Broker {
             own_network: tier == Tier::Full,
             tcp: Mutex::default(),
             proxies: Mutex::default(),
-            ports: Mutex::default(),
             detour: OnceLock::new(),
             unix: Mutex::default(),
         });
@@ -143,10 +140,7 @@ impl Servers {
             notify::tie_to_loopback(&socket)?;
             remember(&mut lock(&self.tcp), sockopt::socket_cookie(&socket)?, MAX_TCP_SERVERS);
         }
-        net::listen(&socket, call.arguments[1] as i32)?;
-        let address = SocketAddr::try_from(net::getsockname(&socket)?).ok();
-        lock(&self.ports).extend(address.filter(|_| self.own_network).map(|it| it.port()));
-        Ok(())
+        Ok(net::listen(&socket, call.arguments[1] as i32)?)
     }
 
     fn remember_file(&self, file: OwnedFd) {
@@ -174,7 +168,7 @@ impl Servers {
             && family != AddressFamily::UNIX
             && sockopt::socket_type(&socket)? == SocketType::STREAM
             && to.port() != detour.port
-            && self.is_for_the_host(to)
+            && self.is_for_the_host(call, to)
         {
             return detour::take(detour, &socket, to);
         }
@@ -197,12 +191,12 @@ impl Servers {
         }
     }
 
-    fn is_for_the_host(&self, to: SocketAddr) -> bool {
-        let is_own = match self.own_network {
-            true => lock(&self.ports).contains(&to.port()),
+    fn is_for_the_host(&self, call: &Call, to: SocketAddr) -> bool {
+        let is_own = || match self.own_network {
+            true => detour::is_served_beside(call.thread, to.port()),
             false => self.own_listeners(to.port()).is_ok(),
         };
-        !is_own && detour::has_server(to)
+        detour::has_server(to) && !is_own()
     }
 
     fn connect_by_path(&self, call: &Call, socket: &OwnedFd, path: &[u8]) -> io::Result<()> {

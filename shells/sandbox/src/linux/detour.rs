@@ -21,6 +21,16 @@ pub fn has_server(address: SocketAddr) -> bool {
         .is_ok_and(|found| found.iter().any(|it| takes(it.address.to_canonical())))
 }
 
+/// Whether something listens at `port` on the network that `thread` is on.
+pub fn is_served_beside(thread: i32, port: u16) -> bool {
+    const LISTENING: &str = "0A";
+    let local = format!(":{port:04X}");
+    let is_it = |line: &str| matches!(Vec::from_iter(line.split_whitespace())[..], [_, at, _, LISTENING, ..] if at.ends_with(&local));
+    let tables =
+        ["tcp", "tcp6"].map(|name| std::fs::read_to_string(format!("/proc/{thread}/net/{name}")));
+    tables.iter().flatten().any(|table| table.lines().any(is_it))
+}
+
 /// The caller's thread waits meanwhile, so its socket can be made to block.
 pub fn take(detour: &Detour, socket: &OwnedFd, to: SocketAddr) -> io::Result<()> {
     let proxy = match sockopt::socket_domain(socket)? {

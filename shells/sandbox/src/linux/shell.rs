@@ -153,12 +153,14 @@ impl Shell {
             stop.await;
             false
         };
-        if future::or(ended, stopped).await {
+        let has_ended = future::or(ended, stopped).await;
+        if has_ended {
             let timeout = async {
                 Timer::after(LAST_WORDS).await;
             };
             future::or(self.until(serial, |command| command.pipe.is_none()), timeout).await;
-        } else {
+        }
+        if !has_ended || extras.leaves_nothing {
             self.stop(Target::Command(serial)).await;
         }
         claim.on_drop = OnDrop::Release;

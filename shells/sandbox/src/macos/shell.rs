@@ -121,12 +121,14 @@ impl Shell {
             stop.await;
             false
         };
-        if future::or(ended, stopped).await {
+        let has_ended = future::or(ended, stopped).await;
+        if has_ended {
             let timeout = async {
                 Timer::after(LAST_WORDS).await;
             };
             future::or(running.until(|state| !state.has_writers), timeout).await;
-        } else {
+        }
+        if !has_ended || extras.leaves_nothing {
             running.kill();
             running.until(State::is_gone).await;
         }

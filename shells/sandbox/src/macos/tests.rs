@@ -88,7 +88,7 @@ fn inner_rules_follow_outer_ones_and_denials_come_last() {
     scene.policy.read_only = vec![at("work/lock")];
     let (writable, readable) = (vec![at("granted")], vec![at("secret/open")]);
     assert_eq!(
-        scene.rules(&Extras { writable, readable, env: Vec::new() }).join("\n"),
+        scene.rules(&Extras { writable, readable, ..Extras::default() }).join("\n"),
         "(deny file-read* process-exec (subpath @secret))\n\
          (allow file-read* process-exec (subpath @secret/open))\n\
          (deny file-read* process-exec (subpath @secret/open/inner))\n\

@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(5);
 pub const DAEMON: &str = "./probe daemon";
 
 pub static NO_EXTRAS: Extras =
-    Extras { writable: Vec::new(), readable: Vec::new(), env: Vec::new() };
+    Extras { writable: Vec::new(), readable: Vec::new(), env: Vec::new(), leaves_nothing: false };
 
 /// Set to `basic` when this binary runs itself again for that tier.
 pub const TIER: &str = "FLYNN_TEST_TIER";
