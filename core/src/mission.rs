@@ -398,8 +398,9 @@ impl Mission {
         if let Action::Model(reservation) = open.action {
             self.ledger.settle(reservation.hold, charge);
         }
-        if let Some(Blocked { denied, reverted }) = outcome.blocked() {
+        if let Some(Blocked { denied, forbidden, reverted }) = outcome.blocked() {
             keep_first(&mut self.blocked.denied, denied);
+            keep_first(&mut self.blocked.forbidden, forbidden);
             keep_first(&mut self.blocked.reverted, reverted);
         }
         match (open.action, outcome) {

@@ -57,6 +57,8 @@ pub struct ToolOutput {
 pub struct Blocked {
     /// What the sandbox or the proxy denied it, each as the grant that would allow that.
     pub denied: Vec<Capability>,
+    /// The paths and hosts that it was denied, and that no grant would open.
+    pub forbidden: Vec<String>,
     /// Its changes that were taken back because they would later run outside the sandbox, in words.
     pub reverted: Vec<String>,
 }

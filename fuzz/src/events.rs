@@ -31,7 +31,7 @@ macro_rules! enums {
 
 structs! {
     Amount { cost, tokens }
-    Blocked { denied, reverted }
+    Blocked { denied, forbidden, reverted }
     Ceiling { cost, tokens }
     Charge { spent, unconfirmed }
     Check { command, baseline }

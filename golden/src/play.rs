@@ -247,7 +247,7 @@ impl Player<'_> {
         };
         let snapshot = (!answer.changed.is_empty()).then(|| self.snapshot(&answer.changed));
         let denied = answer.blocked.iter().filter_map(|text| flynn_agent::parse_rule(text).ok());
-        let blocked = Blocked { denied: denied.collect(), reverted: Vec::new() };
+        let blocked = Blocked { denied: denied.collect(), ..Blocked::default() };
         ToolOutput { result, exit_code: answer.exit, files: Vec::new(), snapshot, blocked }
     }
 

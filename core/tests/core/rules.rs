@@ -228,7 +228,7 @@ fn only_an_approval_waives_a_rule_that_asks() {
         (prefix("make"), command("make all")),
         (Tier(Access::Execute), command("make all")),
         (Tool("write".into()), file(Write("/project/a".into()))),
-        (Write("/project/db".into()), file(Read("/project".into()))),
+        (Read("/project/db".into()), file(Read("/project/db/a".into()))),
     ] {
         let mut bench = Bench::with(|it| {
             it.rules.allow = Grant(vec![rule.clone(), exact("make all")]);
@@ -300,11 +300,31 @@ fn a_run_keeps_the_first_things_that_were_blocked_once_each() {
     let hosts: Vec<_> = (0..40).map(|number| Host(format!("{number}.test"))).collect();
     let mut bench = Bench::start();
     for denied in [&hosts[..3], &hosts[1..]] {
-        let blocked = Blocked { denied: denied.into(), reverted: vec!["a hook".into()] };
+        let blocked = Blocked {
+            denied: denied.into(),
+            reverted: vec!["a hook".into()],
+            forbidden: vec!["/".into()],
+        };
         bench.call_tools(&[("bash", "make")]);
         bench.finish_tool("make", ToolOutput { blocked, ..ToolOutput::text("") });
     }
-    let kept = Blocked { denied: hosts[..32].into(), reverted: vec!["a hook".into()] };
+    let kept = Blocked {
+        denied: hosts[..32].into(),
+        reverted: vec!["a hook".into()],
+        forbidden: vec!["/".into()],
+    };
     assert_eq!(*bench.mission.blocked(), kept);
     assert_eq!(*bench.fork("dispatch.end", |_| {}).mission.blocked(), Blocked::default());
+}
+
+#[test]
+fn approving_a_search_from_above_lifts_no_rule_below() {
+    let secret = Read("/project/.env".into());
+    let mut bench = Bench::with(|it| {
+        it.rules.ask = Grant(vec![secret.clone(), Write("/project/db".into())]);
+        it.rules.approved = Grant(vec![Read("/project".into())]);
+    });
+    let question = approve(&mut bench, file(Read("/project".into())), Consent::Run);
+    assert_eq!((question.concerns, question.saves), (vec![Concern::Rule(secret.clone())], vec![]));
+    assert_eq!(fate(&mut bench, file(secret)), Asks);
 }

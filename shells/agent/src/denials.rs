@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use flynn_core::{Capability, Rules};
+use flynn_core::{Blocked, Capability, Rules};
 use flynn_net::{Denied, Why};
 use flynn_sandbox::{Extras, Finished, Refusal, Shell, Tier};
 
@@ -17,10 +17,7 @@ const MOST_UNSEEN: usize = 4;
 /// A command that has ended, and what it was denied.
 pub(crate) struct Ran {
     pub(crate) finished: Finished,
-    /// Each as the grant that would allow it.
-    pub(crate) denied: Vec<Capability>,
-    /// The paths and hosts that no grant would open.
-    forbidden: Vec<String>,
+    pub(crate) blocked: Blocked,
 }
 
 pub(crate) struct Judge<'a> {
@@ -57,7 +54,7 @@ impl Judge<'_> {
                 denied.push(Capability::Host(rule.to_string()));
             }
         }
-        Ran { finished, denied, forbidden }
+        Ran { finished, blocked: Blocked { denied, forbidden, reverted: Vec::new() } }
     }
 
     /// The full tier has its own `/tmp`, where the host's files are simply missing.
@@ -113,14 +110,15 @@ impl Ran {
         if let Some(exceeded) = &self.finished.exceeded {
             notes += &format!("\n[{exceeded}]");
         }
-        if !self.denied.is_empty() {
-            let rules = serde_json::json!(Vec::from_iter(self.denied.iter().map(rule_text)));
+        if !self.blocked.denied.is_empty() {
+            let rules =
+                serde_json::json!(Vec::from_iter(self.blocked.denied.iter().map(rule_text)));
             notes += &format!(
                 "\n[The sandbox denied it something. If that is needed, ask the user by calling bash with \"allow\": {rules}]"
             );
         }
-        if !self.forbidden.is_empty() {
-            let places = self.forbidden.join(", ");
+        if !self.blocked.forbidden.is_empty() {
+            let places = self.blocked.forbidden.join(", ");
             notes += &format!(
                 "\n[The sandbox denied it this, which cannot be granted: {places}. Scratch files belong in $TMPDIR]"
             );

@@ -116,14 +116,14 @@ impl Secrets {
     }
 
     pub(crate) fn mask_outcome(&self, outcome: &mut Outcome) {
-        let (text, snapshot, Blocked { denied, reverted }) = match outcome {
+        let (text, snapshot, Blocked { denied, forbidden, reverted }) = match outcome {
             Outcome::Tool(it) => (&mut it.result.text, &mut it.snapshot, &mut it.blocked),
             Outcome::Check(it) => (&mut it.output, &mut it.snapshot, &mut it.blocked),
             Outcome::Model { .. } | Outcome::Lost { .. } => return,
         };
         self.mask(text);
         snapshot.iter_mut().for_each(|snapshot| self.mask_snapshot(snapshot));
-        reverted.iter_mut().for_each(|line| _ = self.mask(line));
+        reverted.iter_mut().chain(forbidden).for_each(|line| _ = self.mask(line));
         denied.retain(|grant| !self.mask(&mut crate::rule_text(grant)));
     }
 }

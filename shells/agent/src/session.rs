@@ -201,7 +201,7 @@ impl Session {
                 output: format!("{}{}", ran.finished.output.text, ran.notes()).into(),
                 altered,
                 snapshot,
-                blocked: Blocked { denied: ran.denied, reverted: Vec::new() },
+                blocked: ran.blocked,
             },
             Ok((Err(error), snapshot)) => CheckReport { snapshot, ..not_run(error.to_string()) },
             Err(why) => not_run(why),

@@ -133,8 +133,11 @@ fn changed_by_command(event: &Event) -> Option<String> {
 }
 
 fn blocked(outcome: &Outcome) -> Option<String> {
-    let Blocked { denied, reverted } = outcome.blocked()?;
+    let Blocked { denied, forbidden, reverted } = outcome.blocked()?;
     let denied = denied.iter().map(|grant| format!("the sandbox denied {grant}"));
+    let denied = denied.chain(
+        forbidden.iter().map(|it| format!("the sandbox denied {it}, which cannot be granted")),
+    );
     let lines = denied
         .chain(reverted.iter().cloned())
         .map(|line| format!("  {}", one_line(&line, 2 * LINE_WIDTH)));

@@ -95,7 +95,7 @@ impl Heard {
             }
             Event::DispatchEnd { call, outcome, .. } => {
                 self.open.remove(call);
-                if let Some(Blocked { denied, reverted }) = outcome.blocked() {
+                if let Some(Blocked { denied, reverted, .. }) = outcome.blocked() {
                     add_new(&mut self.blocked.denied, denied);
                     add_new(&mut self.blocked.reverted, reverted);
                 }

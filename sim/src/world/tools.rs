@@ -46,6 +46,7 @@ pub(super) fn assess(call: &ToolUse) -> Assessment {
 fn blocked(call: CallId) -> Blocked {
     let denied = vec![Capability::Host(format!("{}.test", call % 3))];
     Blocked {
+        forbidden: Vec::new(),
         denied,
         reverted: call.is_multiple_of(2).then(|| "a hook".into()).into_iter().collect(),
     }

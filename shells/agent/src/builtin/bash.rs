@@ -148,7 +148,7 @@ fn report(ran: Ran) -> ToolOutput {
 
 pub(super) fn with_notes(mut output: ToolOutput, ran: Ran) -> ToolOutput {
     output.result.text = format!("{}{}", output.result.text, ran.notes()).into();
-    output.blocked.denied = ran.denied;
+    output.blocked = ran.blocked;
     output
 }
 

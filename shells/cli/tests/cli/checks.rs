@@ -54,7 +54,7 @@ fn a_deleted_test_and_an_edited_check_script_are_flagged() {
 fn the_check_is_confined_and_timed() {
     let scene = Scene::new(Protocol::Chat, Fake::with(|_| Turn::text("Done.")));
     scene.config("check_retries = 0\ncheck_timeout = 1");
-    scene.goal(&["--verify", "touch ../outside"]).exits(3).says("the sandbox denied writing");
+    scene.goal(&["--verify", "touch ../outside"]).exits(3).says("outside, which cannot be granted");
     scene.goal(&["--verify", "sleep 300"]).exits(3).says("Timed out after 1 s");
     scene.goal(&["--verify", " "]).exits(2).says("the check command is empty");
 }

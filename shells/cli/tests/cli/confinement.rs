@@ -67,7 +67,8 @@ fn a_command_gets_no_key_no_network_no_store_and_no_write_outside() {
         probes.map(|(probe, _)| format!("({probe}) >/dev/null 2>&1 && echo true || echo false\n"));
     scene.write("probe.sh", script.concat());
     Ran::of(scene.command(&["goal", "Probe.", "--pass-env", "SHARED"]).env("SHARED", "1")).exits(0);
-    assert_eq!(scene.results()[0], probes.map(|(_, works)| works.to_string()).join("\n"));
+    let verdicts = probes.map(|(_, works)| works.to_string());
+    assert_eq!(Vec::from_iter(scene.results()[0].lines().take(verdicts.len())), verdicts);
     assert!(!String::from_utf8_lossy(&scene.last_request().body).contains(KEY));
 }
 
